@@ -1,7 +1,6 @@
 """What the benchmarks of scale share: simulated slides and studies, and running a command."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -24,8 +23,6 @@ FIELD_PX, PIXEL_SIZE_UM = 1024, 0.62
 _FIELDS, _NUCLEI_PER_FIELD, _TILE_PX = 8, 140, 512
 _CALIBRATION = {"resolution": (1e4 / PIXEL_SIZE_UM,) * 2, "resolutionunit": "centimeter"}
 _DATED = ("report.html", "history.json", ".xlsx")
-_CLIP_ID = re.compile(rb"p[0-9a-f]{10}")
-"""Matplotlib names clip paths after coordinates whose last digits differ between any two runs."""
 
 
 class Cost(NamedTuple):
@@ -77,7 +74,7 @@ def results(folder):
     """The content of every result that does not hold the time of its run."""
     files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
     return {
-        name: _CLIP_ID.sub(b"", path.read_bytes()) if path.suffix == ".svg" else path.read_bytes()
+        name: path.read_bytes()
         for name, path in files.items()
         if ".celljury" not in name and ".partial-" not in name and not name.endswith(_DATED)
     }

@@ -36,3 +36,10 @@ def test_tiles_cover_each_pixel_once(rows, columns, side):
     for box in tiles((rows, columns), side):
         covered[box.slices] += 1
     assert (covered == 1).all()
+
+
+@given(MASKS, MASKS)
+def test_a_set_without_another(mask, other):
+    rest = PixelSet.from_mask(mask).without(PixelSet.from_mask(other))
+    assert np.array_equal(rest.mask(WHOLE), mask & ~other)
+    assert rest.area_px == (mask & ~other).sum()

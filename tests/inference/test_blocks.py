@@ -109,3 +109,19 @@ def test_levels_are_measured_on_a_small_section_and_not_on_its_glass(noise):
     boxes = tissue_boxes(read, (8192, 8192))
     assert len(boxes) == 4
     assert all(box.within(where) == box for box in boxes)
+
+
+@pytest.mark.parametrize("coarseness", [0.125, 0.3, 0.55, 1, 1.7, 4])
+def test_no_peak_beyond_the_decoding_reach_changes_a_cell(ensemble, coarseness):
+    size_um = ensemble.plan.pixel_size_um * coarseness
+    ensemble = replace(ensemble, plan=ensemble.plan.model_copy(update={"min_area_px": 0}))
+
+    def is_in_a_cell(distance_px):
+        """A faint stretch is the edge of a cell only while a peak is near."""
+        maps = np.zeros((1, 2, 1, 200), np.uint8)
+        maps[0, 0, 0, : distance_px + 1] = 110
+        maps[0, 0, 0, distance_px] = 200
+        return ensemble.detect(maps, size_um).cells.labels()[0, 0] > 0
+
+    assert is_in_a_cell(1)
+    assert not is_in_a_cell(ensemble.decoding_reach_px(size_um) + 1)

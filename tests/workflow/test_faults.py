@@ -140,7 +140,7 @@ def test_exports_follow_the_name_of_the_marker(done, model_folder, scanned):
 def test_a_file_browser_does_not_spoil_a_pyramid_but_a_lost_chunk_does(
     done, model_folder, scanned, monkeypatch
 ):
-    monkeypatch.setattr(jobs, "MAX_TIFF_PX", 10_000)
+    monkeypatch.setattr(jobs, "SLIDE_PX", 10_000)
     celljury.predict(model_folder, done / "images", done / "new")
     store = done / "new" / "labels" / "slide.ome.zarr"
     for spoil, again in ((store / ".DS_Store").touch, []), ((store / "0" / "0" / "0").unlink, ["slide"]):

@@ -1,6 +1,9 @@
+import errno
+import os
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +13,7 @@ import tifffile
 
 import celljury
 from celljury.annotations import Outlines, write_geojson
+from celljury.cli import main
 from celljury.core.files import file_hash
 from celljury.study.history import read_history
 from tests.scenes import discs, section
@@ -163,6 +167,56 @@ def test_regions_and_manual_counts(study):
         ("right", "count_per_area"),
         ("whole image", "manual_count_per_area"),
     } <= set(zip(compared["region"], compared["measure"], strict=True))
+
+
+def test_an_ignored_area_is_left_out_of_the_count_and_of_the_area(study):
+    before, cells = table(study, "images.csv").set_index("image"), table(study, "cells.csv")
+    name = before.index[~before["trained_on"]][0]
+    fold = np.zeros((SMALL.side_px,) * 2, np.uint8)
+    fold[:150] = 255
+    (study / "ignore").mkdir()
+    cv2.imwrite(study / "ignore" / f"{name}.png", fold)
+    assert "Training" not in run(study)[1]
+    after = table(study, "images.csv").set_index("image")
+    below = cells.query("image == @name and y_px >= 150")
+    assert after.at[name, "count"] == len(below) < before.at[name, "count"]
+    assert after.at[name, "region_area_px"] == (fold == 0).sum()
+    assert after.at[name, "mean_intensity"] == pytest.approx(below["mean_intensity"].mean())
+    assert after.drop(name).equals(before.drop(name))
+    assert "areas marked as unusable" in report(study)
+
+    (study / "ignore" / f"{name}.png").rename(study / "ignore" / "misnamed.png")
+    with pytest.raises(celljury.InputError, match=r"misnamed\.png: No image has this name"):
+        run(study)
+
+
+def test_the_single_steps_reach_the_conclusion_of_the_run(finished, tmp_path):
+    """Both leave out the images that trained the model."""
+    celljury.predict(finished / "results/markers/cFOS/model", finished / "images", tmp_path / "cells")
+    celljury.measure_cells(
+        finished / "images", tmp_path / "cells", tmp_path / "measured", samples=finished / "samples.csv"
+    )
+    expected = table(finished, "statistics/comparisons.csv")
+    for source in (finished / "results", tmp_path / "measured"):
+        analysis = celljury.compare_groups(source / "images.csv", tmp_path / "stats", control="home cage")
+        assert list(analysis.comparisons["p"]) == pytest.approx(list(expected["p"]))
+        assert "trained the model" in analysis.notes[0]
+
+
+def test_a_result_that_cannot_be_removed_stops_the_run(study, monkeypatch, capsys):
+    """As on Windows while Excel shows the comparisons, which would otherwise outlive their model."""
+    held, unlink = study / "results/statistics/comparisons.csv", os.unlink
+
+    def refusing(path, **options):
+        if Path(path).name == held.name:
+            raise PermissionError(errno.EACCES, "Used by another process", str(held))
+        unlink(path, **options)
+
+    shutil.rmtree(study / "annotations/cFOS/simulated-wide")
+    monkeypatch.setattr(os, "unlink", refusing)
+    assert main(["run", str(study)]) == 2
+    assert re.search(r"comparisons\.csv: .* close it there", capsys.readouterr().err)
+    assert not (study / "results/report.html").exists()
 
 
 def test_two_markers_and_a_learnt_area(tmp_path, model_folder):

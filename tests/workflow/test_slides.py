@@ -27,9 +27,9 @@ def small_slides(monkeypatch):
     """Treat as a slide whatever is larger than a thumbnail."""
     for module, name, value in (
         (jobs, "MAX_BLOCK_PX", 100_000),
-        (jobs, "MAX_TIFF_PX", 100_000),
-        (consensus, "_MAX_WHOLE_PX", 100_000),
-        (labelled, "_MAX_WHOLE_PX", 100_000),
+        (jobs, "SLIDE_PX", 100_000),
+        (consensus, "SLIDE_PX", 100_000),
+        (labelled, "SLIDE_PX", 100_000),
         (labelled, "_WINDOW_PX", 150),
         (slides, "_BLOCK_PX", 160),
         (pyramid, "_CHUNK_PX", 128),
@@ -104,7 +104,7 @@ def test_a_stack_in_blocks_equals_the_whole_and_is_measured_again(model_folder, 
     first = tissue((120, 150), 20)
     image = save(tmp_path / "stack.ome.tif", np.stack([first, first, tissue((120, 150), 20, seed=1)]))
     celljury.predict(model_folder, image, tmp_path / "whole", stack=stack)
-    monkeypatch.setattr(jobs, "MAX_TIFF_PX", 1)
+    monkeypatch.setattr(jobs, "SLIDE_PX", 1)
     celljury.predict(model_folder, image, tmp_path / "blocks", stack=stack, block_px=80)
     found = pd.read_csv(tmp_path / "blocks" / "cells.csv")
     assert found.equals(pd.read_csv(tmp_path / "whole" / "cells.csv"))

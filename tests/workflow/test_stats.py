@@ -50,3 +50,17 @@ def test_a_refusal_names_the_file_and_writes_nothing(tmp_path):
     with pytest.raises(InputError, match=r"t\.csv: The control 'sham'"):
         compare_groups(tmp_path / "t.csv", tmp_path / "out", control="sham")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("column", [{"warning": "MODEL NOT VALIDATED"}, {"model_validated": "FALSCH"}])
+def test_the_warning_of_an_unvalidated_model_stays_with_its_counts(tmp_path, column):
+    study({"ctl": 1, "stim": 2}).assign(**column).to_csv(tmp_path / "t.csv", index=False)
+    compare_groups(tmp_path / "t.csv", tmp_path / "out", control="ctl")
+    assert set(pd.read_csv(tmp_path / "out/comparisons.csv")["warning"]) == {"MODEL NOT VALIDATED"}
+
+
+@pytest.mark.parametrize(("value", "message"), [("TRUE", "Every image trained"), ("VRAI", "holds 'VRAI'")])
+def test_a_table_of_training_images_or_of_unclear_ones_is_refused(tmp_path, value, message):
+    study({"ctl": 1, "stim": 2}).assign(trained_on=value).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        compare_groups(tmp_path / "t.csv", tmp_path / "out", control="ctl")

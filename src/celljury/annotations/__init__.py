@@ -7,6 +7,7 @@ from celljury.annotations.masks import read_stack_labels, write_png_labels
 from celljury.annotations.outlines import Outline, Outlines, Point
 from celljury.annotations.read import (
     is_outline_file,
+    read_area,
     read_labels,
     read_outlines,
     read_regions,
@@ -18,6 +19,7 @@ __all__ = [
     "Outlines",
     "Point",
     "is_outline_file",
+    "read_area",
     "read_labels",
     "read_outlines",
     "read_regions",

@@ -81,12 +81,11 @@ def _not_one_plane(path: Path) -> InputError:
 
 def read_picture(path: Path, shape: Shape | None, image: Path | None) -> Mask:
     import imagecodecs
-    from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
+
+    from celljury.core.pictures import open_picture
 
     with decoding(path, "a PNG, JPEG or BMP file"), path.open("rb") as file:
-        # `Image.open` would apply Pillow's own size limit, which is below that of a slide.
-        opener = {b"\xff\xd8": JpegImagePlugin.JpegImageFile, b"BM": BmpImagePlugin.BmpImageFile}
-        picture = opener.get(file.peek(2)[:2], PngImagePlugin.PngImageFile)(file)
+        picture = open_picture(file)
         check_size(path, (picture.height, picture.width), shape, image)
         if picture.format == "PNG" and picture.mode != "P":  # Faster, and keeps all 16 bits of colours.
             values = imagecodecs.png_decode(path.read_bytes())

@@ -95,6 +95,11 @@ def read_regions(path: Path, shape: Shape, image: Path | None = None) -> list[Re
     return [Region(name, PixelSet.union(sets)) for name, sets in parts.items()]
 
 
+def read_area(path: Path, shape: Shape, image: Path | None = None) -> PixelSet:
+    """All pixels that a file outlines, as one set."""
+    return PixelSet.union([outline.pixels for outline in read_outlines(path, shape, image).objects])
+
+
 def _read(path: Path, shape: Shape | None, image: Path | None) -> Mask | Outlines:
     suffix = path.suffix.lower()
     if suffix == _PYRAMID and path.is_dir():

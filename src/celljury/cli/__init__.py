@@ -11,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from celljury.cli import files, library, steps, study
 from celljury.cli.show import BAD_INPUT, complain
-from celljury.core.errors import InputError
+from celljury.core.errors import InputError, problem_of
 from celljury.core.version import __version__
 
 _INTERRUPTED = 130
@@ -60,10 +60,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         if error.errno not in _USERS_TO_MEND:
             raise
-        complain(
-            [
-                f"{error.filename or 'A file'}: {error.strerror}. "
-                "Mend that and run the command again; finished work is kept."
-            ]
-        )
+        complain([problem_of(error)])
         return BAD_INPUT

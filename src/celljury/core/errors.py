@@ -31,6 +31,16 @@ class InputError(Exception):
         return "\n".join(map(str, self.problems))
 
 
+def problem_of(error: OSError) -> Problem:
+    """When a finished draft cannot replace a file, as one that Excel has open, that file is named."""
+    close = " If another program has it open, close it there." if isinstance(error, PermissionError) else ""
+    return Problem(
+        str(error.filename2 or error.filename or "A file"),
+        f"It cannot be read or written ({error.strerror or error}).{close}",
+        "Mend that and try again; finished work is kept.",
+    )
+
+
 def refuse(problems: Iterable[Problem]) -> None:
     """Raise one `InputError` for all of `problems`, if there are any."""
     found = list(dict.fromkeys(problems))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +28,9 @@ def subfolders(folder: Path) -> list[Path]:
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path of the same name; what is written there, file or folder, then replaces `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=PARTIAL_PREFIX, dir=path.parent))
+    # Not `tempfile`: on Windows, what is made in its folders stays private to its maker when it is moved out.
+    scratch = path.parent / f"{PARTIAL_PREFIX}{secrets.token_hex(4)}"
+    scratch.mkdir()
     try:
         draft = scratch / path.name
         yield draft
@@ -37,6 +39,14 @@ def atomic(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def remove(path: Path) -> None:
+    """Remove a file or folder if it is there. A result that cannot be removed must not pass for a new one."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

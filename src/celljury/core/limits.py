@@ -18,6 +18,8 @@ MAX_SIDE_PX = 1_000_000
 """The longest side of an image, and the farthest coordinate of an outline."""
 MAX_ARRAY_PX = 2**30
 """The most pixels held at once. Larger images are read in windows."""
+SLIDE_PX = 2**26
+"""An image with more pixels in a plane is a slide: raters outline parts, and its labels are a pyramid."""
 MAX_PLANES = 100_000
 MAX_OBJECTS = 2_000_000
 MAX_OUTLINE_BYTES = 2**30

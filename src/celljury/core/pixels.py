@@ -61,6 +61,13 @@ class PixelSet:
         keep = stops > starts
         return PixelSet(self.rows[first:last][keep], starts[keep], stops[keep])
 
+    def without(self, other: PixelSet) -> PixelSet:
+        """The pixels that are not in `other`."""
+        ends = [(own.rows << 32) + end for own in (self, other) for end in (own.starts, own.stops)]
+        rows, columns = np.divmod(np.unique(np.concatenate(ends)), 1 << 32)
+        kept = np.flatnonzero(self.contains(rows, columns) & ~other.contains(rows, columns))
+        return PixelSet(rows[kept], columns[kept], columns[kept + 1])
+
     def indices(self) -> tuple[np.ndarray, np.ndarray]:
         """Row and column of every pixel."""
         lengths = self.stops - self.starts

@@ -39,6 +39,8 @@ class MarkerSection:
     card: Card
     frozen: bool
     majority: bool
+    partly_ignored: int
+    """The number of images with areas that were left out."""
     agreement: dict[str, pd.DataFrame]
     """The tables of the consensus step; empty without outlines."""
     figures: Figures

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ import matplotlib
 from matplotlib import rcsetup
 from matplotlib.figure import Figure
 
+from celljury.core.files import value_hash
+
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933")
 """Colours that stay apart under the common kinds of colour blindness; the first six are Okabe and Ito's."""
 INK = "#222222"
@@ -21,6 +24,8 @@ LIGHT = "#DDDDDD"
 PAGE_WIDTH_IN = 7.1
 """Two columns of a journal, 180 mm."""
 
+_CLIP_PATH = re.compile(r'<clipPath id="(\w+)">(.*?)</clipPath>', re.S)
+_CLIP_NAME = re.compile(r'(?<=url\(#)\w+|(?<=<clipPath id=")\w+')
 _PARAMETERS: dict[Any, Any] = {
     "font.family": "sans-serif",
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
@@ -69,7 +74,9 @@ def svg(figure: Figure, mark: str = "") -> str:
             )
         figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     text = buffer.getvalue()
-    return text[text.index("<svg") :]
+    # Matplotlib names clip paths after coordinates whose last digits differ between runs.
+    names = {name: f"p{value_hash(shape)[:10]}" for name, shape in _CLIP_PATH.findall(text)}
+    return _CLIP_NAME.sub(lambda found: names.get(found[0], found[0]), text[text.index("<svg") :])
 
 
 def group_colour(index: int) -> str:

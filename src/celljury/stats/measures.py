@@ -47,7 +47,7 @@ class Measure:
 
 
 def is_measured(column: str) -> bool:
-    return column in MEASURED_COLUMNS or column.startswith("manual_count")
+    return column in MEASURED_COLUMNS or column.startswith(("manual_count", "count_per_"))
 
 
 def is_known(measure: str) -> bool:

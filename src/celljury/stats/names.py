@@ -9,6 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from celljury.core.errors import InputError
+
 _NOT_EXCLUDED = {"", "no", "n", "false", "0", "nein", "falsch", "-", "na", "n/a", "none", "include", "keep"}
 _NO_REASON = {"yes", "y", "x", "true", "1", "ja", "wahr", "exclude", "excluded"}
 _LOOKALIKES = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2010": "-", "\u2011": "-", "\u200b": None})
@@ -62,6 +64,14 @@ def exclusion_reasons(column: pd.Series) -> np.ndarray:
 def is_bare_mark(reason: str) -> bool:
     """Whether an entry of `exclude` only says yes, without saying why."""
     return reason.casefold() in _NO_REASON
+
+
+def flags(column: pd.Series, source: str, *, empty: bool = False) -> np.ndarray:
+    """A column of yes and no, however a spreadsheet has spelt them."""
+    texts = labels(column, fold_case=False)
+    if unclear := {text for text in texts if text.casefold() not in _NOT_EXCLUDED | _NO_REASON}:
+        raise InputError(source, f"'{column.name}' holds {listed(sorted(unclear))}.", "Write true or false.")
+    return np.array([is_bare_mark(text) if text else empty for text in texts], bool)
 
 
 def listed(names: Iterable[object], limit: int = 6) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -64,6 +65,13 @@ def in_force(log: Sequence[Correction]) -> list[Correction]:
     """The decisions that were not undone, in their order."""
     undone = {entry.undoes for entry in log}
     return [entry for entry in log if entry.action != "undo" and entry.id not in undone]
+
+
+def by_image(corrections: Sequence[Correction]) -> defaultdict[str, list[Correction]]:
+    found = defaultdict(list)
+    for entry in corrections:
+        found[entry.image].append(entry)
+    return found
 
 
 def exclusions(corrections: Sequence[Correction]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -26,6 +27,8 @@ class Marker:
     raters: Path
     """`annotations/<marker>`, which need not exist."""
     ignore: Path | None
+    ignored: dict[str, Path]
+    """The files in `ignore`, by image."""
     manual_counts: dict[str, Path]
     """Files of clicked points, by image."""
     results: Path
@@ -57,7 +60,7 @@ class Study:
     def title(self) -> str:
         return self.settings.title or self.folder.resolve().name
 
-    @property
+    @cached_property
     def samples(self) -> pd.DataFrame:
         """The sheet's columns for every image, indexed by its name."""
         table = (
@@ -74,7 +77,7 @@ class Study:
             {column: "" for column in ("animal", "condition", "exclude", "batch") if column in table}
         )
 
-    @property
+    @cached_property
     def design(self) -> Design | None:
         """None for a study without groups to compare."""
         if self.sheet is None or self.sheet.table["condition"].replace("", None).nunique() < 2:
@@ -84,7 +87,7 @@ class Study:
             options["factors"] = self.sheet.factors if options["method"] == "default" else ()
         return Design(control=self.settings.control, **options)
 
-    @property
+    @cached_property
     def pixel_sizes_um(self) -> dict[str, float]:
         """The sizes that the user stated for single images."""
         samples = self.samples
@@ -147,13 +150,18 @@ def _markers(folder: Path, settings: Settings, images: list[str], problems: list
             if (folder / MANUAL_COUNTS / name).is_dir()
             else Pairing({}, [])
         )
+        ignore = ignored.get(name.casefold(), shared)
+        areas = pair(images, ignore) if ignore else Pairing({}, [])
         problems += clicked.problems
+        # A file without an image may be a misnamed one, unless every image has its own.
+        problems += areas.problems if len(areas.files) < len(images) else []
         markers.append(
             Marker(
                 name,
                 options,
                 raters,
-                ignored.get(name.casefold(), shared),
+                ignore,
+                areas.files,
                 clicked.files,
                 folder / RESULTS / "markers" / name,
             )

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from celljury.core.errors import InputError
-from celljury.core.files import PARTIAL_PREFIX, is_clutter, write_text
+from celljury.core.files import PARTIAL_PREFIX, is_clutter, remove, write_text
 from celljury.study.ledger import RECORDS, Ledger, files_in
 
 _ELSEWHERE = "Choose a new or empty folder for the output."
@@ -62,7 +62,7 @@ def keep_only(folder: Path, wanted: Iterable[Path]) -> None:
             if path in on_the_way:
                 clear(path)
             elif path not in kept and not is_clutter(path):
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+                remove(path)
 
     if folder.is_dir():
         clear(folder)

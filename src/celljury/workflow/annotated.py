@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,22 +37,22 @@ class Annotated:
     pixel_hash: str
     animal: str
     condition: str
+    _levels: dict[float, Levels] = dataclasses.field(default_factory=dict, init=False)
 
     @property
     def name(self) -> str:
         return self.reference.field.name
 
     def levels(self, plan: Plan) -> Levels:
-        return measure_levels(self.surroundings, float(plan.zoom_for(self.pixel_size_um)))
+        zoom = float(plan.zoom_for(self.pixel_size_um))
+        if zoom not in self._levels:
+            self._levels[zoom] = measure_levels(self.surroundings, zoom)
+        return self._levels[zoom]
 
     def find(self, ensemble: Ensemble, *, variants: bool = False) -> Detection:
         return ensemble.find(
             self.pixels, self.pixel_size_um, levels=self.levels(ensemble.plan), variants=variants
         )
-
-
-def surroundings(channel: Channel, plane: int | None = None) -> list[np.ndarray]:
-    return [channel.read(box, plane) for box in tissue_boxes(channel.read, channel.shape)]
 
 
 def with_pixels(
@@ -61,7 +62,8 @@ def with_pixels(
 
     def read(name: str) -> list[Annotated]:
         with collecting(problems), reading.open(refs[name]) as channel:
-            around, size = surroundings(channel), reading.geometry(channel).pixel_size_um
+            around = [channel.read(box) for box in tissue_boxes(channel.read, channel.shape)]
+            size = reading.geometry(channel).pixel_size_um
             whole = around[0] if around[0].shape == channel.shape else None
             return [
                 Annotated(
@@ -91,7 +93,6 @@ def load_annotated(
     axes: str | None = None,
     ignore: Path | None = None,
     min_area_px: float | None = None,
-    majority: bool = False,
     kind: Kind = "cells",
     samples: Path | None = None,
     progress: Progress = silent,
@@ -110,7 +111,6 @@ def load_annotated(
         found.images,
         ignore=ignore,
         min_area_px=min_area_px,
-        majority=majority,
         kind=kind,
         reading=reading,
         progress=progress,

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from celljury.annotations import read_outlines, read_regions
-from celljury.core.box import Box
+from celljury.core.box import Box, Shape
 from celljury.core.errors import Problem, collecting
 from celljury.core.parallel import in_threads
 from celljury.images import ImageInfo, choose_channel, describe
@@ -141,26 +140,17 @@ def _check_outlines(
                 f"{marker.name} has no outlines, so its model cannot be validated and statistics will be withheld."
             )
         return 0
-    files = outline_files(marker.raters, study.images, marker.ignore, problems)
+    files = outline_files(marker.raters, study.images, found=problems)
     problems += [unreadable[name] for name in files.raters if name in unreadable]
 
     def read(job: tuple[str, Path]) -> list[str]:
         name, path = job
         with collecting(problems):
-            reader = (
-                read_outlines
-                if path is files.ignore.get(name)
-                else partial(read_cell_outlines, kind=marker.settings.kind)
-            )
-            return [
-                f"{path.relative_to(study.folder)}: {note}"
-                for note in reader(path, infos[name].size, Path(infos[name].source)).notes
-            ]
+            found = read_cell_outlines(path, infos[name].size, Path(infos[name].source), marker.settings.kind)
+            return [f"{path.relative_to(study.folder)}: {note}" for note in found.notes]
         return []
 
-    jobs = [(name, path) for name, own in files.raters.items() for path in own.values()] + list(
-        files.ignore.items()
-    )
+    jobs = [(name, path) for name, own in files.raters.items() for path in own.values()]
     notes += [note for found in in_threads(read, [job for job in jobs if job[0] in infos]) for note in found]
     animals = study.samples["animal"]
     units = {animals.get(name) or f"/{name}" for name in files.raters}
@@ -175,13 +165,16 @@ def _check_outlines(
 
 
 def _check_regions(study: Study, infos: dict[str, ImageInfo], problems: list[Problem]) -> None:
-    def read(job: tuple[str, Path, bool]) -> None:
-        name, path, is_region = job
+    def read(job: tuple[str, Path, Callable[[Path, Shape, Path], object]]) -> None:
+        name, path, reader = job
         with collecting(problems):
-            (read_regions if is_region else read_outlines)(path, infos[name].size, Path(infos[name].source))
+            reader(path, infos[name].size, Path(infos[name].source))
 
-    jobs = [(name, path, True) for name, path in study.regions.items()]
-    jobs += [(name, path, False) for marker in study.markers for name, path in marker.manual_counts.items()]
+    others = [files for marker in study.markers for files in (marker.ignored, marker.manual_counts)]
+    jobs = [
+        *((name, path, read_regions) for name, path in study.regions.items()),
+        *dict.fromkeys((name, path, read_outlines) for files in others for name, path in files.items()),
+    ]
     list(in_threads(read, [job for job in jobs if job[0] in infos]))
 
 

@@ -13,11 +13,10 @@ from celljury.stats import analyse, count_error_by_group, robustness, variance_c
 from celljury.stats.names import listed
 from celljury.study.folder import Study
 from celljury.workflow.markers import MarkerResult
-from celljury.workflow.stats import write_analysis
+from celljury.workflow.stats import compared_rows, write_analysis
 from celljury.workflow.tables import StudyTables
 
 STATISTICS = "statistics"
-NOT_VALIDATED = "MODEL NOT VALIDATED"
 
 
 def reasons_to_withhold(
@@ -35,12 +34,6 @@ def reasons_to_withhold(
             "in the sample sheet's column 'exclude'."
         )
     return reasons
-
-
-def compared_rows(table: pd.DataFrame) -> pd.DataFrame:
-    """Training images stay out: a model is more accurate on them than on the rest."""
-    derived = [column for column in table if column.startswith("count_per_")]
-    return table[~table["trained_on"]].drop(columns=["trained_on", *derived]).reset_index(drop=True)
 
 
 def conclude(

@@ -16,6 +16,7 @@ from celljury.consensus.agreement import contrasts, fleiss_kappa, objects_across
 from celljury.consensus.reference import Reference
 from celljury.core.csv import write_csv
 from celljury.core.errors import refuse
+from celljury.core.limits import SLIDE_PX
 from celljury.core.parallel import in_threads
 from celljury.core.progress import Progress, silent
 from celljury.images import ImageRef, find_images, write_labels
@@ -26,8 +27,6 @@ from celljury.study.output import claim, keep_only
 from celljury.workflow.paths import optional_path
 from celljury.workflow.reading import Reading
 from celljury.workflow.references import load_references
-
-_MAX_WHOLE_PX = 2**26
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +112,7 @@ def write_consensus(
 def _write_labels(references: Sequence[Reference], out: Path, pixel_size_um: float | None) -> list[Path]:
     """One file at the image's size; for a slide, one for each outlined window."""
     field = references[0].field
-    if np.prod(field.image_shape) > _MAX_WHOLE_PX and field.box.shape != field.image_shape:
+    if np.prod(field.image_shape) > SLIDE_PX and field.box.shape != field.image_shape:
         pictures = {
             f"{r.field.image} (x {r.field.box.left}, y {r.field.box.top}, {n})": r.cells.labels()
             for n, r in enumerate(references, 1)

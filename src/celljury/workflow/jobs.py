@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,8 @@ import numpy as np
 
 from celljury.core.box import Box
 from celljury.core.errors import InputError
+from celljury.core.files import remove
+from celljury.core.limits import SLIDE_PX
 from celljury.core.parallel import in_threads
 from celljury.images import ImageRef, write_labels, write_map
 from celljury.images.pyramid import write_pyramid
@@ -30,9 +31,6 @@ from celljury.workflow.slides import (
     finish_slide,
     scan_blocks,
 )
-
-MAX_TIFF_PX = 2**26
-"""Labels and maps of images with more pixels in a plane are OME-Zarr pyramids."""
 
 _TIFF, _PYRAMID = ".tif", ".ome.zarr"
 
@@ -150,7 +148,7 @@ def _store(job: Job, counted: Counted, disagreement: Callable[[Box], np.ndarray]
         Box.whole(counted.found.cells.shape),
     )
     z_step_um = counted.geometry.z_step_um if len(cells.shape) == 3 else None
-    as_pyramid = math.prod(whole.shape) > MAX_TIFF_PX
+    as_pyramid = math.prod(whole.shape) > SLIDE_PX
     labels, doubt = (
         job.outputs.folder / kind / f"{job.ref.name}{_PYRAMID if as_pyramid else _TIFF}"
         for kind in ("labels", "disagreement")
@@ -166,7 +164,7 @@ def _store(job: Job, counted: Counted, disagreement: Callable[[Box], np.ndarray]
         list(in_threads(lambda write: write(), writes))
     else:
         for earlier in (labels, doubt):
-            shutil.rmtree(earlier.with_suffix(_PYRAMID), ignore_errors=True)
+            remove(earlier.with_suffix(_PYRAMID))
         write_labels(labels, cells.labels(), size_um, z_step_um)
         write_map(doubt, disagreement(whole), size_um)
     save_counted(counted, job.outputs.record(job.ref.name), stamp(job))

@@ -14,12 +14,11 @@ from celljury.annotations.read import is_vector_file
 from celljury.annotations.runs import joined
 from celljury.core.box import Shape, tiles
 from celljury.core.errors import collecting
-from celljury.core.limits import MAX_OBJECTS, check_limit
+from celljury.core.limits import MAX_OBJECTS, SLIDE_PX, check_limit
 from celljury.images import ImageRef, describe, open_channel
 from celljury.objects.cells import Cells, layered
 from celljury.objects.contacts import connected
 
-_MAX_WHOLE_PX = 2**26
 _WINDOW_PX = 2048
 _MAX_RUNS = 50_000_000
 
@@ -58,7 +57,7 @@ def is_slide_labels(path: Path) -> bool:
     if path.suffix.lower() in (".tif", ".tiff"):
         with collecting([]):  # what is wrong with a mask is for the reader of masks to say
             info = describe(_ref(path))
-            return math.prod(info.size) > _MAX_WHOLE_PX and not info.problem and len(info.channels) == 1
+            return math.prod(info.size) > SLIDE_PX and not info.problem and len(info.channels) == 1
     return path.suffix.lower() == ".zarr"
 
 

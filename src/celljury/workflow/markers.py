@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from celljury.consensus.reference import Reference
 from celljury.core.errors import Problem
+from celljury.core.files import remove
 from celljury.core.progress import Progress, prefixed
 from celljury.images import ImageRef
 from celljury.models.card import About
@@ -45,17 +45,26 @@ def run_marker(
     step = prefixed(marker.name, progress) if len(study.markers) > 1 else progress
     model, agreement, annotated = prepare_model(study, marker, ledger, device, step)
     outputs = Outputs(marker.results, study.settings.export)
+    counted = count_marker(study, marker, model, images, outputs, ledger, device, step)
+    return replace(counted, agreement=agreement, annotated=annotated)
+
+
+def count_marker(
+    study: Study,
+    marker: Marker,
+    model: Model,
+    images: list[ImageRef],
+    outputs: Outputs,
+    ledger: Ledger,
+    device: str,
+    progress: Progress,
+) -> MarkerResult:
+    """The cells that `model` finds, and those of its members and of other thresholds."""
+    reading = reading_for(study, marker)
     done, unreadable = predict_images(
-        model,
-        images,
-        reading_for(study, marker),
-        outputs,
-        ledger,
-        variants=True,
-        device=device,
-        progress=step,
+        model, images, reading, outputs, ledger, variants=True, device=device, progress=progress
     )
-    return MarkerResult(marker, model, agreement, annotated, outputs, done, unreadable)
+    return MarkerResult(marker, model, None, [], outputs, done, unreadable)
 
 
 def study_references(study: Study, marker: Marker, progress: Progress) -> list[Reference]:
@@ -80,7 +89,7 @@ def prepare_model(
     consensus_folder, model_folder = marker.results / "consensus", marker.results / "model"
     frozen = load_model(locate(settings.model, study.folder)) if settings.model else None
     if frozen and not marker.is_annotated:
-        shutil.rmtree(consensus_folder, ignore_errors=True)
+        remove(consensus_folder)
         untested = Model(
             frozen.card.model_copy(update={"verdict": judge([], len(frozen.weights))}), frozen.weights
         )
@@ -112,11 +121,13 @@ def prepare_model(
 
     table = study.samples
     samples = {name: (table.at[name, "animal"], table.at[name, "condition"]) for name in files.raters}
-    given = settings.model or settings.start
+    named = frozen or (
+        None if settings.start in START_KEYWORDS else load_model(locate(settings.start, study.folder))
+    )
     inputs = inputs | {
         "training": settings.model_dump(include={"recipe", "steps"})
         | {"seed": study.settings.seed, "frozen": bool(frozen)},
-        "start": given if given in START_KEYWORDS else load_model(locate(given, study.folder)).fingerprint,
+        "start": named.fingerprint if named else settings.start,
         # Renaming an animal or a group changes no fold, so only who belongs with whom counts.
         "folds": [
             list(table.loc[list(samples), column].factorize()[0].tolist())
@@ -130,7 +141,7 @@ def prepare_model(
             model = validate_frozen(frozen, annotated, progress, adapt=True)
         else:
             recipe = recipe_named(settings.recipe)
-            start = starting_model(settings.start, recipe, annotated, study.folder)
+            start = named or starting_model(settings.start, recipe, annotated)
             options = TrainingOptions(recipe, study.settings.seed, start, settings.steps, device=device)
             model = train_ensemble(
                 annotated, options, marker.name, scratch, progress, About(marker=marker.name)
@@ -138,5 +149,5 @@ def prepare_model(
         save_model(model, model_folder)
         record_ensemble(study.results, marker.name, model)
         ledger.record(f"{marker.name}-model", inputs, files_in(model_folder))
-        shutil.rmtree(scratch, ignore_errors=True)
+        remove(scratch)
     return load_model(model_folder), Agreement.read(consensus_folder), list(files.raters)

@@ -15,19 +15,24 @@ from celljury.core.errors import InputError, Problem, refuse
 from celljury.core.parallel import in_threads
 from celljury.core.progress import Progress, silent
 from celljury.images import Channel, ImageRef, find_images
+from celljury.images.names import name_of
 from celljury.measure.cells import Geometry, Measured, Stack, Table, tabulate
 from celljury.measure.pairs import pair_rows
 from celljury.measure.regions import Row, region_names, region_rows, whole_image
 from celljury.objects.cells import Cells
+from celljury.stats.names import flags
 from celljury.study.output import claim
 from celljury.study.pairing import pair
 from celljury.study.sheet import read_sheet
+from celljury.study.tables import read_table
 from celljury.workflow.labelled import is_one_file, read_cells
 from celljury.workflow.paths import label_folder, optional_path
 from celljury.workflow.reading import Reading
 from celljury.workflow.rows import concatenated, repeated
 
 _WINDOW_PX = 2048
+_MODEL_FACTS = {"trained_on": False, "model_validated": True}
+"""Columns of `predict`, and what holds where they are empty."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +118,7 @@ def measure_cells(
             table = sheet.table.drop(columns=table.columns.drop("image"), errors="ignore").merge(
                 table, on="image", how="right"
             )
+        table = table.assign(**_model_facts(outlines, label_files, table["image"]))
         measurement = Measurement(
             table, pd.DataFrame(concatenated(cells)), problems, [Path(p.source) for p in spare]
         )
@@ -130,6 +136,27 @@ def mean_intensities(channel: Channel, cells: Cells) -> np.ndarray:
             if len((part := cells.within(box, plane or 0)).starts):
                 sums += np.bincount(part.cell, channel.read(box, plane).ravel()[part.index], len(cells))
     return sums / cells.sizes_px
+
+
+def _model_facts(
+    folders: list[Path], label_files: list[dict[str, Path]], images: pd.Series
+) -> dict[str, np.ndarray]:
+    """What `predict` said of each image that its labels are for, so that `stats` can act on it."""
+    said = []
+    for folder, files in zip(folders, label_files, strict=True):
+        if label_folder(folder.parent) == folder:
+            source = folder.parent / "images.csv"
+            rows = read_table(source)
+            if {"image", *_MODEL_FACTS} <= set(rows.columns):
+                names = images.map({name: name_of(path.relative_to(folder)) for name, path in files.items()})
+                own = rows.set_index("image")[list(_MODEL_FACTS)].reindex(names)
+                said.append(
+                    [flags(own[key], str(source), empty=usual) for key, usual in _MODEL_FACTS.items()]
+                )
+    if not said:
+        return {}
+    trained, validated = np.moveaxis(said, 1, 0)
+    return {"trained_on": trained.any(axis=0), "model_validated": validated.all(axis=0)}
 
 
 def _paired(names: list[str], path: Path, spare: list[Problem]) -> dict[str, Path]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from celljury.annotations import Outlines, is_outline_file, read_outlines, require_areas
+from celljury.annotations import Outlines, is_outline_file, read_area, read_outlines, require_areas
 from celljury.consensus.cells import smallest_cell_px
 from celljury.consensus.fields import Field, fields_of
 from celljury.consensus.reference import Reference
@@ -18,7 +18,6 @@ from celljury.core.errors import InputError, Problem, collecting, refuse
 from celljury.core.files import subfolders
 from celljury.core.limits import check_limit
 from celljury.core.parallel import in_threads
-from celljury.core.pixels import PixelSet
 from celljury.core.progress import Progress, silent
 from celljury.images import ImageRef, describe
 from celljury.models.plan import Kind
@@ -110,9 +109,7 @@ def read_fields(name: str, files: OutlineFiles, image: ImageRef | None, kind: Ki
             outlines[rater] = read_cell_outlines(path, shape, source, kind)
     if name in files.ignore:
         with collecting(problems):
-            ignore = PixelSet.union(
-                [area.pixels for area in read_outlines(files.ignore[name], shape, source).objects]
-            )
+            ignore = read_area(files.ignore[name], shape, source)
     refuse(problems)
     drawn = [cell.pixels for own in outlines.values() for cell in own.cells if len(cell.pixels.rows)]
     if ignore is not None and len(drawn) > 5:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 
 from celljury.core.csv import write_csv
 from celljury.core.errors import InputError, refuse
-from celljury.core.files import write_text
+from celljury.core.files import remove, write_text
 from celljury.core.progress import Progress, prefixed, silent
 from celljury.images import ImageRef
 from celljury.models.folds import assign_folds, units
@@ -27,10 +26,10 @@ from celljury.study.ledger import Ledger
 from celljury.study.output import claim, keep_only
 from celljury.workflow.annotated import Annotated, with_pixels
 from celljury.workflow.check import examine, reading_for
-from celljury.workflow.conclusions import compared_rows
-from celljury.workflow.markers import MarkerResult, run_marker, study_references
+from celljury.workflow.jobs import Outputs
+from celljury.workflow.markers import count_marker, run_marker, study_references
 from celljury.workflow.panel import CONSENSUS_ENSEMBLES, Panelist, similarity_tables
-from celljury.workflow.predict import Outputs, predict_images
+from celljury.workflow.stats import compared_rows
 from celljury.workflow.stored_training import train_once
 from celljury.workflow.tables import measure_study
 from celljury.workflow.train import TrainingOptions, starting_model
@@ -169,23 +168,9 @@ def _effects(
     alone, measured = replace(study, settings=study.settings.model_copy(update={"pairs": ()})), []
     for entry in panel:
         outputs, step = Outputs(out / "cells" / entry.name), prefixed(entry.name, progress)
-        done, unreadable = predict_images(
-            entry.model,
-            images,
-            reading_for(study, marker),
-            outputs,
-            ledger,
-            variants=True,
-            device=device,
-            progress=step,
-        )
-        refuse(problem for name, problem in unreadable.items() if not excluded[name])
-        tables = measure_study(
-            alone,
-            [MarkerResult(marker, entry.model, None, [], outputs, done, {}), *areas],
-            silent,
-            edited=False,
-        )
+        result = count_marker(study, marker, entry.model, images, outputs, ledger, device, step)
+        refuse(problem for name, problem in result.unreadable.items() if not excluded[name])
+        tables = measure_study(alone, [result, *areas], silent, edited=False)
         members = tables.variants[tables.variants["variant"].str.startswith("member")]
         measured.append(
             members.assign(annotator=f"{entry.name}, " + members["variant"], strategy=entry.strategy).drop(
@@ -227,7 +212,7 @@ def _write(
     tables = {name: table for name, table in tables.items() if not table.empty}
     for stale in out.glob("*.csv"):
         stale.unlink()
-    shutil.rmtree(out / "figures", ignore_errors=True)
+    remove(out / "figures")
     for name, table in tables.items():
         write_csv(out / f"{name}.csv", table)
     figures = {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -39,7 +40,7 @@ def write_report(
         mark=mark,
         conclusions=conclusions,
         withheld=withheld,
-        problems=[str(problem).replace(f"{study.folder}/", "") for problem in problems],
+        problems=[str(problem).replace(f"{study.folder}{os.sep}", "") for problem in problems],
         notes=notes,
         markers=[_section(study, result, tables, mark, counts=conclusions is None) for result in results],
         pairs=[(pair.inner, pair.outer, pair.share) for pair in pairs_of(study, results)],
@@ -76,6 +77,7 @@ def _section(
         card=card,
         frozen=bool(result.marker.settings.model),
         majority=result.marker.settings.consensus == "majority",
+        partly_ignored=len(result.marker.ignored),
         agreement=agreement,
         figures=figures,
         images=images,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from pydantic import TypeAdapter
 
 from celljury.core.csv import write_csv
 from celljury.core.errors import Problem, refuse
+from celljury.core.files import remove
 from celljury.core.progress import Progress, silent
 from celljury.models.gate import Verdict
 from celljury.models.library import locate
@@ -94,18 +94,17 @@ def _compute(folder: Path, ledger: Ledger, unvalidated: bool, device: str, progr
     from celljury.study.folder import open_study
     from celljury.study.history import record_findings
     from celljury.workflow.check import examine
-    from celljury.workflow.conclusions import NOT_VALIDATED, STATISTICS, conclude, reasons_to_withhold
+    from celljury.workflow.conclusions import STATISTICS, conclude, reasons_to_withhold
     from celljury.workflow.markers import run_marker
     from celljury.workflow.report import write_report
+    from celljury.workflow.stats import NOT_VALIDATED
     from celljury.workflow.tables import measure_study
 
     study = open_study(folder)
     checkup = examine(study)
     refuse(checkup.problems)
-    for name in (REPORT_FILE, "images.csv", "cells.csv", "quality.csv"):
-        (study.results / name).unlink(missing_ok=True)
-    for name in (STATISTICS, "figures"):
-        shutil.rmtree(study.results / name, ignore_errors=True)
+    for name in (REPORT_FILE, "images.csv", "cells.csv", "quality.csv", STATISTICS, "figures"):
+        remove(study.results / name)
     keep_only(study.results / "markers", [marker.results for marker in study.markers])
 
     images = [ref for ref in study.images if ref.name not in checkup.unreadable]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -24,9 +25,11 @@ from celljury.stats import (
     variance_components,
 )
 from celljury.stats.design import Family, Method, Pairs
-from celljury.stats.names import labels, listed
+from celljury.stats.names import flags, labels, listed
 from celljury.study.output import claim
 from celljury.study.tables import column_key, read_table, standard_columns, write_xlsx
+
+NOT_VALIDATED = "MODEL NOT VALIDATED"
 
 _MAX_FINDINGS = 200
 _OPTIONAL_TABLES = (
@@ -61,6 +64,7 @@ def compare_groups(
 
     `group_by` names the column that holds the groups, if that is not `condition`. With `factors=None`, the
     default method takes the columns that are fully crossed with the groups. `Design` explains the rest.
+    Rows that the column `trained_on` marks are left out.
     """
     table, out = Path(table), Path(out)
     rows = read_table(table)
@@ -72,6 +76,19 @@ def compare_groups(
         others = [name for name in rows.columns if column_key(name) == "condition" or name == column]
         rows = rows.drop(columns=others).assign(condition=rows[column])
     rows = standard_columns(rows, table)
+    notes, mark = [], _mark(rows, table)
+    if "trained_on" in rows:
+        trained = flags(rows["trained_on"], str(table))
+        if trained.all():
+            raise InputError(
+                table,
+                "Every image trained the model, and training images stay out of the statistics.",
+                "Add images that nobody has outlined.",
+            )
+        if trained.any():
+            names = rows["image"][trained] if "image" in rows else rows.index[trained]
+            notes.append(f"Left out, because they trained the model: image {listed(names)}.")
+        rows = compared_rows(rows.assign(trained_on=trained))
     measures = tuple(_column(rows, name) for name in measures)
     if factors is None:
         described = rows.drop(columns=list(measures), errors="ignore")
@@ -89,12 +106,24 @@ def compare_groups(
         follow_up_fold_change=follow_up_fold_change,
     )
     analysis = analyse(rows, design, source=str(table))
+    analysis = replace(analysis, notes=(*([f"{mark}."] if mark else []), *notes, *analysis.notes))
     more = {}
     if method == "default" and not independent_images:
         more["variance"] = variance_components(rows, design)
     with claim(out, "stats", [table]):
-        write_analysis(analysis, out, more, _compare_strategies(rows, analysis))
+        write_analysis(analysis, out, more, _compare_strategies(rows, analysis), mark=mark)
     return analysis
+
+
+def compared_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Training images stay out: a model is more accurate on them than on the rest."""
+    return table[~table["trained_on"]].drop(columns="trained_on").reset_index(drop=True)
+
+
+def _mark(rows: pd.DataFrame, table: Path) -> str:
+    """The warning that the table's counts came with, from `run` or from `predict`."""
+    failed = "model_validated" in rows and not flags(rows["model_validated"], str(table), empty=True).all()
+    return NOT_VALIDATED if failed or ("warning" in rows and (rows["warning"] == NOT_VALIDATED).any()) else ""
 
 
 def write_analysis(

@@ -9,15 +9,15 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from celljury.annotations import read_outlines, read_regions
+from celljury.annotations import read_area, read_outlines, read_regions
 from celljury.core.parallel import in_threads
-from celljury.core.pixels import Region
+from celljury.core.pixels import PixelSet, Region
 from celljury.core.progress import Progress
 from celljury.images import ImageRef
 from celljury.measure.cells import Table
 from celljury.measure.pairs import pair_rows
 from celljury.measure.regions import WHOLE_IMAGE, Row, extent, region_names, region_rows, whole_image
-from celljury.study.corrections import exclusions, in_force, read_log
+from celljury.study.corrections import by_image, exclusions, in_force, read_log
 from celljury.study.folder import Study
 from celljury.study.settings import PairSettings
 from celljury.workflow.check import reading_for
@@ -39,6 +39,21 @@ class StudyTables:
     cells: pd.DataFrame
     uncorrected: pd.DataFrame
     """`measures` without the reviewers' corrections and exclusions."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Regions:
+    """The regions of an image, and the area that is ignored for each marker that has one."""
+
+    whole: list[Region]
+    ignored: dict[str, PixelSet]
+
+    def of(self, *markers: str) -> list[Region]:
+        """Where all of these markers can be counted."""
+        if not (areas := [self.ignored[name] for name in markers if name in self.ignored]):
+            return self.whole
+        unusable = PixelSet.union(areas)
+        return [Region(region.name, region.pixels.without(unusable)) for region in self.whole]
 
 
 def pairs_of(study: Study, results: Sequence[MarkerResult]) -> Sequence[PairSettings]:
@@ -65,6 +80,7 @@ def measure_study(
     # Images without regions can only be compared with the whole of the others.
     with_whole = bool(study.regions) and any(name not in study.regions for name in compared)
     pairs, corrections = pairs_of(study, results), in_force(read_log(study.folder))
+    decided = by_image(corrections if edited else [])
 
     def one(ref: ImageRef) -> tuple[list[Row], list[Row], list[Table], list[Row]]:
         counted = {result.marker.name: load_counted(result.outputs.record(ref.name)) for result in results}
@@ -82,7 +98,7 @@ def measure_study(
 
         plain, reviewed = rows_of(markers), {}
         for marker in study.markers:
-            if edited and marker.name in markers and (edits := edits_of(corrections, ref.name, marker.name)):
+            if marker.name in markers and (edits := edits_of(decided[ref.name], ref.name, marker.name)):
                 with reading_for(study, marker).open(ref) as channel:
                     reviewed[marker.name] = corrected(markers[marker.name], edits, channel)
         markers |= reviewed
@@ -92,7 +108,7 @@ def measure_study(
                 "marker": repeated(name, len(own.found.cells)),
             }
             | own.found.table
-            | {"region": region_names(own.found, regions)}
+            | {"region": region_names(own.found, regions.of(name))}
             for name, own in markers.items()
         ]
         return rows_of(markers) if reviewed else plain, facts, cells, plain
@@ -135,7 +151,7 @@ def _regions(
     results: Sequence[MarkerResult],
     counted: dict[str, Counted],
     with_whole: bool,
-) -> list[Region]:
+) -> _Regions:
     rows, columns = next(iter(counted.values())).found.cells.shape[-2:]
     regions = (
         read_regions(study.regions[ref.name], (rows, columns), ref.path) if ref.name in study.regions else []
@@ -143,7 +159,12 @@ def _regions(
     for result in results:
         if result.model.card.plan.kind == "area":
             regions.append(Region(result.marker.name, counted[result.marker.name].found.cells.covered()))
-    return [*regions, whole_image((rows, columns))] if with_whole or not regions else regions
+    if with_whole or not regions:
+        regions.append(whole_image((rows, columns)))
+    files = {marker.name: marker.ignored[ref.name] for marker in study.markers if ref.name in marker.ignored}
+    return _Regions(
+        regions, {name: read_area(path, (rows, columns), ref.path) for name, path in files.items()}
+    )
 
 
 def _rows(
@@ -151,10 +172,11 @@ def _rows(
     ref: ImageRef,
     markers: dict[str, Counted],
     pairs: Sequence[PairSettings],
-    regions: list[Region],
+    usable: _Regions,
     samples: pd.DataFrame,
 ) -> Iterator[Row]:
     for name, counted in markers.items():
+        regions = usable.of(name)
         manual = _manual_counts(study, ref, name, counted, regions, samples, sole=len(markers) == 1)
         for variant, measured in counted.variants.items():
             for row in region_rows(measured, regions, counted.geometry):
@@ -171,6 +193,7 @@ def _rows(
             )
     for chosen in pairs:
         inner, outer = markers[chosen.inner], markers[chosen.outer]
+        regions = usable.of(chosen.inner, chosen.outer)
         for variant in (name for name in outer.variants if name in inner.variants):
             rows = pair_rows(
                 inner.variants[variant],

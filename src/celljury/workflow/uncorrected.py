@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import shutil
-
 import pandas as pd
 
 from celljury.core.csv import write_csv
 from celljury.core.errors import Problem, collecting
+from celljury.core.files import remove
 from celljury.report.content import Conclusions, Review
 from celljury.stats import analyse
 from celljury.stats.design import ALPHA
 from celljury.study.corrections import in_force, read_log
 from celljury.study.folder import Study
-from celljury.workflow.conclusions import compared_rows
+from celljury.workflow.stats import compared_rows
 from celljury.workflow.tables import StudyTables
 
 UNCORRECTED = "uncorrected"
@@ -25,7 +24,7 @@ def write_uncorrected(
     study: Study, tables: StudyTables, conclusions: Conclusions | None, mark: str
 ) -> Review | None:
     """Write `results/uncorrected`. None if no decision of a reviewer is in force."""
-    shutil.rmtree(study.results / UNCORRECTED, ignore_errors=True)
+    remove(study.results / UNCORRECTED)
     corrections = in_force(read_log(study.folder))
     if not corrections:
         return None

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
+from PIL import Image
 
+from celljury.core.pictures import open_picture
 from celljury.images.scene import Scene
 
 _PNG_DEPTH_AT, _PNG_COLOUR_TYPE_AT, _PNG_GREY_ALPHA = 24, 25, 4
@@ -20,9 +21,7 @@ def scenes(path: Path, stack: ExitStack) -> list[Scene]:
     file = stack.enter_context(path.open("rb"))
     head = file.read(_PNG_COLOUR_TYPE_AT + 1)
     file.seek(0)
-    # `Image.open` would apply Pillow's own size limit, which is below that of a slide.
-    opener = {b"\xff\xd8": JpegImagePlugin.JpegImageFile, b"BM": BmpImagePlugin.BmpImageFile}
-    picture = opener.get(head[:2], PngImagePlugin.PngImageFile)(file)
+    picture = open_picture(file)
     deep = picture.format == "PNG" and head[_PNG_DEPTH_AT] == 16
     grey_with_alpha = picture.format == "PNG" and head[_PNG_COLOUR_TYPE_AT] == _PNG_GREY_ALPHA
     to_colour = picture.mode == "CMYK" or (picture.mode == "P" and not _is_lookup_table(picture))

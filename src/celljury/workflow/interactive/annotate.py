@@ -11,6 +11,7 @@ from celljury.annotations import Outline, is_outline_file
 from celljury.annotations.outlines import MARK
 from celljury.core.errors import InputError, refuse
 from celljury.core.files import subfolders
+from celljury.core.limits import SLIDE_PX
 from celljury.core.pixels import PixelSet
 from celljury.images import describe
 from celljury.study.folder import Study
@@ -37,8 +38,6 @@ from celljury.workflow.interactive.originals import keep_original
 
 Status = Literal["new", "draft", "done"]
 
-_MAX_WHOLE_PX = 2**26
-"""A larger image is a slide, of which a rater outlines parts."""
 _WRITING = threading.Lock()
 
 
@@ -104,7 +103,7 @@ def mark_done(study: Study, marker: str, rater: str, code: str) -> None:
         if finished and not draft:
             return
         drawn, (rows, columns) = read_cells(draft, ref) if draft else [], describe(ref).size
-        if rows * columns > _MAX_WHOLE_PX and all(outline.name != MARK for outline in drawn):
+        if rows * columns > SLIDE_PX and all(outline.name != MARK for outline in drawn):
             raise InputError(
                 "This image",
                 "It is a whole slide, and every cell that you left out would count as background.",

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import lru_cache
+
 from celljury.core.errors import InputError
 from celljury.core.files import value_hash
 from celljury.images import ImageRef
@@ -18,10 +21,19 @@ def code_of(image: str) -> str:
 
 
 def image_of(study: Study, code: str) -> ImageRef:
-    for ref in study.images:
-        if code_of(ref.name) == code:
-            return ref
-    raise InputError("This image", "It is no longer in the study.", "Reload the page.")
+    if code not in _by_code(study):
+        raise InputError("This image", "It is no longer in the study.", "Reload the page.")
+    return _by_code(study)[code]
+
+
+def shuffled(study: Study) -> Iterable[ImageRef]:
+    """The images in the order of their codes."""
+    return _by_code(study).values()
+
+
+@lru_cache(4)
+def _by_code(study: Study) -> dict[str, ImageRef]:
+    return dict(sorted((code_of(ref.name), ref) for ref in study.images))
 
 
 def marker_named(study: Study, name: str) -> Marker:

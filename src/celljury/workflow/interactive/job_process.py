@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from celljury.core.errors import InputError, Problem
+from celljury.core.errors import InputError, Problem, problem_of
 from celljury.core.progress import curve_point
 
 JOB = ".job"
@@ -59,8 +59,7 @@ def problems_of(error: Exception, log: str) -> tuple[Problem, ...]:
     if isinstance(error, InputError):
         return error.problems
     if isinstance(error, OSError):
-        cause = f"It cannot be read or written ({error.strerror or error})."
-        return (Problem(str(error.filename or "A file"), cause, "Mend that and try again."),)
+        return (problem_of(error),)
     return (
         Problem("celljury", f"It met a fault ({type(error).__name__}).", f"Please report it with {log}."),
     )

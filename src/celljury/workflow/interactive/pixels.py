@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ from celljury.core.errors import InputError, Problem, collecting
 from celljury.images import ImageRef, choose_channel, describe, open_channel
 from celljury.report.pictures import display_range, jpeg, overlay
 from celljury.study.folder import Study
-from celljury.workflow.interactive.blind import code_of, image_of, marker_named
+from celljury.workflow.interactive.blind import code_of, image_of, marker_named, shuffled
 
 TILE_PX = 512
 MAX_LEVEL = 4
@@ -93,7 +94,7 @@ def shared_range(study: Study, ref: ImageRef, channel: str | None) -> tuple[floa
     """The same for all images of a bit depth: stretching an empty image on its own turns noise into cells."""
     own = _sample(Source.of(ref, channel))
     alike = []
-    for other in sorted(study.images, key=lambda image: code_of(image.name))[:_RANGE_IMAGES]:
+    for other in islice(shuffled(study), _RANGE_IMAGES):
         with collecting(list[Problem]()):
             alike += [sample for sample in [_sample(Source.of(other, channel))] if sample.dtype == own.dtype]
     return display_range(alike or [own])

@@ -18,13 +18,13 @@ from celljury.inference.quality import assess
 from celljury.measure.cells import Measured
 from celljury.models.store import CARD_FILE, load_model
 from celljury.stats.names import is_bare_mark, tidy
-from celljury.study.corrections import Correction, Polygons, append, exclusions, in_force, read_log
+from celljury.study.corrections import Correction, Polygons, append, by_image, exclusions, in_force, read_log
 from celljury.study.folder import Study
 from celljury.workflow.corrected import changes, edits_of
 from celljury.workflow.counted import Counted, load_counted
 from celljury.workflow.interactive.blind import code_of, image_of, marker_named, plain_name
 from celljury.workflow.interactive.pixels import Source, tile
-from celljury.workflow.predict import Outputs
+from celljury.workflow.jobs import Outputs
 from celljury.workflow.shapes import polygons_of
 
 Status = Literal["open", "accepted", "excluded"]
@@ -71,7 +71,7 @@ class Case:
 
 def review_queue(study: Study, marker: str) -> list[Entry]:
     """Unusual images, and then the most doubtful first. It is empty until a run has found cells."""
-    own, corrections = marker_named(study, marker), in_force(read_log(study.folder))
+    own, corrections = marker_named(study, marker), by_image(in_force(read_log(study.folder)))
     if own.settings.kind != "cells" or not (own.results / "model" / CARD_FILE).is_file():
         return []
     typical, entries = load_model(own.results / "model").card.typical, []
@@ -80,7 +80,10 @@ def review_queue(study: Study, marker: str) -> list[Entry]:
             doubt, features = _doubt(record, record.stat().st_mtime_ns)
             entries.append(
                 Entry(
-                    code_of(name), _status(corrections, name, marker), doubt, assess(features, typical).flag
+                    code_of(name),
+                    _status(corrections[name], name, marker),
+                    doubt,
+                    assess(features, typical).flag,
                 )
             )
     return sorted(entries, key=lambda entry: (not entry.flag, -entry.doubt, entry.code))

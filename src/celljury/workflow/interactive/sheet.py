@@ -63,12 +63,12 @@ def read_grid(study: Study) -> Grid:
     missing = [column for column in _COLUMNS if column not in meanings]
     table, meanings = table.assign(**dict.fromkeys(missing, "")), meanings + missing
     names = [*(ref.name for ref in study.images), *study.unreadable]
-    matched = list(study.sheet.table["image"]) if study.sheet else []
+    matched = dict.fromkeys(study.sheet.table["image"] if study.sheet else ())
     written = [
         next((name for name in (text, text.rpartition(".")[0]) if name in matched), None)
         for text in table.iloc[:, meanings.index("image")]
     ]
-    images = matched if len(matched) == len(table) else written
+    images = list(matched) if len(matched) == len(table) else written
     rows = list(map(Row, table.index.tolist(), images, table.to_numpy().tolist()))
     rows += [
         Row(None, name, [name if meaning == "image" else "" for meaning in meanings])
