@@ -61,14 +61,12 @@ def wue1_split():
     ]
 
 
-def trained(name, fields, recipe="default", **options):
+def trained(name, fields, recipe=RECIPES["default"], **options):
     """An ensemble, which is kept in benchmarks/work. Remove that folder to train anew."""
     folder = WORK / "models" / name
     if not (folder / CARD_FILE).exists():
         save_model(
-            train_ensemble(
-                fields, TrainingOptions(RECIPES[recipe], **options), name, folder / ".training", silent
-            ),
+            train_ensemble(fields, TrainingOptions(recipe, **options), name, folder / ".training", silent),
             folder,
         )
     return load_model(folder)

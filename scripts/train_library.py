@@ -15,7 +15,7 @@ from labs import CFOS_LABS, LABS, WUE1_PIXEL_SIZE_UM, annotated, pooled
 from celljury.core.progress import silent
 from celljury.models.card import About
 from celljury.models.library import SHIPPED
-from celljury.models.recipes import RECIPES
+from celljury.models.recipes import GENERAL, RECIPES
 from celljury.models.store import load_model, save_model
 from celljury.workflow.annotated import load_annotated
 from celljury.workflow.reading import Reading
@@ -44,11 +44,10 @@ def about(organism, marker, tissue, microscope, limits, credit=CREDIT):
     )
 
 
-# name: (its images, the model it starts from, steps, what the card says)
+# name: (its images, the model it starts from, what the card says)
 MODELS = {
     "cfos-hippocampus": (
         lambda: annotated("lab-wue1"),
-        None,
         None,
         about(
             "mouse",
@@ -61,38 +60,33 @@ MODELS = {
     "cfos": (
         lambda: pooled(CFOS_LABS),
         None,
-        3600,
         about(
             "mouse",
             "cFOS",
             "hippocampus, thalamus and amygdala",
             "confocal and wide-field",
-            "It knows nuclei of about 8 to 19 pixels across; give the pixel size if yours are not. "
+            "It knows nuclei of about 8 to 25 pixels across; give the pixel size if yours are not. "
             "How faint a nucleus counts is a compromise between three labs, so validate it on yours.",
         ),
     ),
     "cfos-thalamus": (
         lambda: annotated("lab-mue"),
         "cfos-hippocampus",
-        None,
         about("mouse", "cFOS", "paraventricular thalamus", "confocal", FIVE_IMAGES),
     ),
     "cfos-amygdala": (
         lambda: annotated("lab-inns1"),
         "cfos-hippocampus",
-        None,
         about("mouse", "cFOS", "amygdala", "wide-field", FIVE_IMAGES),
     ),
     "gaba-zebrafish": (
         lambda: annotated("lab-wue2"),
         "cfos",
-        None,
         about("zebrafish larva", "GABA", "hindbrain", "confocal", FIVE_IMAGES),
     ),
     "parvalbumin": (
         parvalbumin,
         "cfos",
-        None,
         about(
             "mouse",
             "parvalbumin",
@@ -107,11 +101,11 @@ MODELS = {
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or MODELS:
-        fields, start, steps, description = MODELS[name]
+        fields, start, description = MODELS[name]
         base = start and load_model(SHIPPED / start)
-        options = TrainingOptions(RECIPES["default"], start=base, steps=steps)
+        options = TrainingOptions(RECIPES["default"], start=base)
         if name == "cfos":
-            options = replace(options, balance=True, folds=5)
+            options = replace(options, recipe=GENERAL, balance=True, folds=5)
         with tempfile.TemporaryDirectory() as scratch:
             model = train_ensemble(fields(), options, name, Path(scratch), silent, description)
         save_model(model, SHIPPED / name)

@@ -11,17 +11,10 @@ from celljury.objects.cells import Cells
 from celljury.objects.labels import components, split
 
 _CORE = 0.35
+LOWEST_PEAK = 0.5
+"""No threshold makes a cell of a lower peak."""
 PEAK_RADIUS_PX = 6
 """At the networks' scale; a little less than a cell's radius."""
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """The probability that a cell must reach somewhere: as a rule, and for the two checks of robustness."""
-
-    usual: float
-    stricter: float
-    looser: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +24,6 @@ class Candidates:
 
     def above(self, threshold: float) -> Cells:
         return self.cells.select(self.peak > threshold)
-
-
-HALF_PEAK = Thresholds(0.62, 0.74, 0.5)
-PLAIN = Thresholds(0.5, 0.65, 0.35)
 
 
 def half_peak_candidates(maps: np.ndarray, lowest: float, min_area_px: float, zoom: float) -> Candidates:
@@ -47,7 +36,7 @@ def half_peak_candidates(maps: np.ndarray, lowest: float, min_area_px: float, zo
     probability, core = maps
     side = 2 * round(PEAK_RADIUS_PX / zoom) + 1
     nearby_peak = cv2.dilate(probability, np.ones((side, side), np.uint8))
-    foreground = (probability > nearby_peak // 2) & (nearby_peak > round(255 * HALF_PEAK.looser))
+    foreground = (probability > nearby_peak // 2) & (nearby_peak > round(255 * LOWEST_PEAK))
     labels = split(foreground, components(core > round(255 * _CORE)), min_area_px)
     return _candidates(labels, probability, lowest, min_area_px)
 

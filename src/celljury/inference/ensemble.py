@@ -19,6 +19,10 @@ from celljury.models.plan import Plan
 from celljury.models.store import Model
 from celljury.objects.cells import Cells
 
+_PLAIN_CUT = 0.5
+_PEAK_SHIFT, _PLAIN_SHIFT = 0.12, 0.15
+"""How much stricter and looser the thresholds are that check a conclusion's robustness."""
+
 
 @dataclass(frozen=True, eq=False)
 class Detection:
@@ -110,8 +114,8 @@ class Ensemble:
         """Average the members' maps, and decode them."""
         members = len(maps)
         mean = ((maps.sum(axis=0, dtype=np.uint16) + members // 2) // members).astype(np.uint8)
-        thresholds = decode.HALF_PEAK if self.divides else decode.PLAIN
-        cuts = [thresholds.usual, thresholds.stricter, thresholds.looser] if variants else [thresholds.usual]
+        usual, shift = (self.plan.threshold, _PEAK_SHIFT) if self.divides else (_PLAIN_CUT, _PLAIN_SHIFT)
+        cuts = [usual, usual + shift, usual - shift] if variants else [usual]
         cells, *others = self._decode(mean, cuts, pixel_size_um)
         found = dict(zip(("stricter threshold", "looser threshold"), others, strict=False))
         if variants and members > 1:
@@ -141,7 +145,7 @@ class Ensemble:
     @property
     def faintest(self) -> int:
         """Map values up to this have no bearing on any cell: half of the lowest peak that counts."""
-        return int(255 * decode.HALF_PEAK.looser / 2)
+        return int(255 * decode.LOWEST_PEAK / 2)
 
     def decoding_reach_px(self, pixel_size_um: float | None) -> int:
         """Whether a pixel belongs to a cell depends on no map value that lies further away."""

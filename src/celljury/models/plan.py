@@ -36,6 +36,8 @@ class Plan(BaseModel):
     pixel_size_um: float | None = Field(default=None, gt=0)
     intensity_range: tuple[float, float]
     """The median background and the median cell of the training images, in their own values. For the reader."""
+    threshold: float = Field(default=0.62, ge=0.62, le=0.85)
+    """The probability that a cell must reach somewhere, if touching cells are told apart."""
 
     def coarseness(self, pixel_size_um: float | None) -> float:
         """How many training pixels one pixel of an image spans; 1 unless both sizes are known."""
@@ -65,6 +67,7 @@ def derive_plan(
     *,
     kind: Kind = "cells",
     rescale: bool = True,
+    threshold: float,
 ) -> Plan:
     """Plan from the areas of the consensus cells, and each image's background and cell intensity."""
     diameter = 2 * math.sqrt(np.median(areas_px) / math.pi)
@@ -81,4 +84,5 @@ def derive_plan(
         zoom=round(zoom, 5),
         pixel_size_um=pixel_size_um,
         intensity_range=(background, cell),
+        threshold=threshold,
     )

@@ -18,8 +18,12 @@ class Recipe:
     batch: int
     crop_px: int
     """The side of a crop's output."""
-    log_gain: float = 0.3
+    log_gain: float = 0.15
     """Crops are made brighter or darker by up to this, as a logarithm."""
+    zooms: tuple[float, float] = (0.82, 1.22)
+    """The least and the most that crops are magnified."""
+    threshold: float = 0.68
+    """The probability that a cell must reach. It suits what the augmentation teaches."""
 
     @property
     def published(self) -> bool:
@@ -28,7 +32,7 @@ class Recipe:
 
     def fine_tuning(self, architecture: Architecture) -> Recipe:
         """For a trained start. A few images do not show how much brightness varies, so it is varied more."""
-        return replace(self, architecture=architecture, log_gain=self.log_gain if self.published else 0.5)
+        return replace(self, architecture=architecture, log_gain=0.3)
 
     def steps_for(self, annotated_px: int, *, fine_tuning: bool) -> int:
         """Small images are learnt by heart sooner, and a trained start needs a third of the steps."""
@@ -43,11 +47,20 @@ _PLENTY_PX = 5e6
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("default", Architecture(kind="compact", widths=(16, 32, 64), stem=2), 2400, 16, 96),
+        Recipe("default", Architecture(kind="compact", widths=(16, 32, 64), stem=2), 3000, 16, 96),
         Recipe("thorough", Architecture(kind="compact", widths=(32, 48, 64, 96), stem=2), 8000, 16, 128),
-        Recipe("paper", Architecture(kind="paper", widths=(64, 128, 256, 512, 1024)), 972, 4, 356),
+        Recipe("paper", Architecture(kind="paper", widths=(64, 128, 256, 512, 1024)), 972, 4, 356, 0.3),
     )
 }
+
+GENERAL = replace(RECIPES["default"], name="general", steps=5000, zooms=(0.7, 1.9))
+"""For a model of several labs, which must cope with cells of whatever size the next lab has."""
+
+
+def recipe_for(architecture: Architecture) -> Recipe:
+    """The recipe that trains this network, or else one that can go on from it."""
+    fitting = [recipe for recipe in RECIPES.values() if recipe.architecture.kind == architecture.kind]
+    return next((recipe for recipe in fitting if recipe.architecture == architecture), fitting[0])
 
 
 def recipe_named(name: str) -> Recipe:

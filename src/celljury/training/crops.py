@@ -17,7 +17,10 @@ from celljury.training.targets import FOREGROUND, IMAGE, WEIGHT, blanks
 
 _NEAR_CELLS = 0.6
 _BLANK = 0.06
-_LOG_ZOOM, _LOG_STRETCH, _OFFSET = 0.2, 0.08, 0.1
+_LOG_STRETCH, _OFFSET = 0.08, 0.1
+_DIMMEST = 0.35
+_WHITE_NOISE = 0.8
+"""The standard deviation of noise that alone has the roughness which images are scaled to."""
 _ELASTIC_GRID_PX, _ELASTIC_PX = 150, 10
 _SPOTS = 4096
 
@@ -67,7 +70,7 @@ def draw(
     margin = recipe.architecture.margin_px
     side, device = recipe.crop_px + 2 * margin, atlas.table.device
     image, centre = _places(atlas, images, recipe, random)
-    rows, columns = _positions(centre, side, recipe.published, random, device)
+    rows, columns = _positions(centre, side, recipe, random, device)
     height, width = (_per_crop(atlas.shapes[image, axis], device) for axis in (0, 1))
     flat = _mirrored(rows, height).mul_(width.long()).add_(_mirrored(columns, width))
     flat += torch.from_numpy(atlas.offsets[image]).to(device)[:, None, None]
@@ -112,14 +115,14 @@ def _places(
 
 
 def _positions(
-    centre: np.ndarray, side: int, elastic: bool, random: np.random.Generator, device: torch.device
+    centre: np.ndarray, side: int, recipe: Recipe, random: np.random.Generator, device: torch.device
 ) -> list[Tensor]:
     """Row and column of every pixel of every crop: rotated, flipped, and either rescaled or deformed."""
     batch = centre.shape[1]
     angle, scale = random.uniform(0, 2 * np.pi, batch), np.ones((2, batch))
-    if not elastic:
+    if not recipe.published:
         scale = np.exp(
-            random.uniform(-_LOG_ZOOM, _LOG_ZOOM, batch)
+            -random.uniform(*np.log(recipe.zooms), batch)
             + random.uniform(-_LOG_STRETCH, _LOG_STRETCH, (2, batch))
         )
     scale[1] *= random.choice([-1, 1], batch)
@@ -129,7 +132,7 @@ def _positions(
         _per_crop(middle, device) + _per_crop(down, device) * axis[:, None] + _per_crop(across, device) * axis
         for middle, (down, across) in zip(centre, steps, strict=True)
     ]
-    if elastic:
+    if recipe.published:
         nodes = -(-side // _ELASTIC_GRID_PX) + 1
         shifts = torch.tensor(
             random.normal(0, _ELASTIC_PX, (2, batch, nodes, nodes)), dtype=torch.float32, device=device
@@ -143,7 +146,7 @@ def _positions(
 
 
 def _degrade(values: Tensor, random: np.random.Generator) -> None:
-    """Make a crop each look as if taken with larger pixels, as if interpolated, and as if with less light."""
+    """Make one crop look as if taken with larger pixels, one as if interpolated, and half with less light."""
     values[:1] = functional.interpolate(
         functional.avg_pool2d(values[:1], 2), scale_factor=2.0, mode="bilinear"
     )
@@ -151,8 +154,12 @@ def _degrade(values: Tensor, random: np.random.Generator) -> None:
     smoothed = functional.avg_pool2d(values[1:2], 3, 1, 1, count_include_pad=False)
     # Smoothing lowers the roughness that an image is scaled by, so all of it looks brighter.
     values[1:2] = values[1:2].lerp(smoothed, blur) * (1.1 + 0.3 * blur)
-    noise = random.standard_normal(values[-1].shape, np.float32) * np.float32(random.uniform(0, 0.4))
-    values[-1] += torch.from_numpy(noise).to(values.device)
+    # With less light, more of an image's roughness is noise, and the same cells are fainter against it.
+    # Without these crops, a network takes one lab's ratio of signal to noise for the mark of a cell.
+    dim = values[(len(values) + 1) // 2 :]
+    share = _per_crop(_DIMMEST ** random.random(len(dim)), values.device)[:, None]
+    noise = torch.from_numpy(random.standard_normal(dim.shape, np.float32)).to(values.device)
+    dim.mul_(share).addcmul_(noise, _WHITE_NOISE * (1 - share**2).sqrt())
 
 
 def _mirrored(position: Tensor, length: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from celljury.inference import quality
 from celljury.inference.confidence import calibrate
 from celljury.inference.ensemble import Ensemble
 from celljury.inference.runtime import onnx_runner
+from celljury.models.architecture import Architecture
 from celljury.models.card import About, Card, Member, Training
 from celljury.models.folds import assign_folds, units
 from celljury.models.gate import ImageScore, judge
@@ -155,7 +156,7 @@ def train_ensemble(
             "The starting model has another network than this recipe.",
             "Give the recipe that it was trained with.",
         )
-    plan = plan_for(annotated, rescale=not recipe.published)
+    plan = plan_for(annotated, recipe.architecture, recipe.threshold)
     annotated_px = sum(field.pixels.size for field in annotated)
     steps = options.steps or recipe.steps_for(annotated_px, fine_tuning=start is not None)
     folds = _folds(annotated, options)
@@ -225,7 +226,7 @@ def typical_features(annotated: Sequence[Annotated], ensemble: Ensemble) -> dict
     return quality.typical(list(in_threads(describe, annotated)))
 
 
-def plan_for(annotated: Sequence[Annotated], *, rescale: bool) -> Plan:
+def plan_for(annotated: Sequence[Annotated], architecture: Architecture, threshold: float) -> Plan:
     sizes = [field.pixel_size_um for field in annotated]
     usual = median_size(sizes)
     scales = area_scales(sizes, usual)
@@ -244,8 +245,12 @@ def plan_for(annotated: Sequence[Annotated], *, rescale: bool) -> Plan:
         for field in annotated
         if len(field.reference.cells)
     ]
+    smallest = min(
+        field.reference.min_area_px * scale for field, scale in zip(annotated, scales, strict=True)
+    )
+    rescale = architecture.kind != "paper"
     return derive_plan(
-        areas, first.min_area_px * scales[0], usual, intensities, kind=first.kind, rescale=rescale
+        areas, smallest, usual, intensities, kind=first.kind, rescale=rescale, threshold=threshold
     )
 
 

@@ -11,7 +11,7 @@ from celljury.core.errors import InputError
 from celljury.core.files import write_text
 from celljury.core.progress import Progress, silent
 from celljury.models.library import locate
-from celljury.models.recipes import recipe_named
+from celljury.models.recipes import recipe_for
 from celljury.models.store import load_model, save_model
 from celljury.report.style import svg
 from celljury.report.transfer import transfer_figure
@@ -66,7 +66,7 @@ def compare_transfer(
             raise InputError(
                 start, "It was trained on all of these images.", "Start from a model that has not seen them."
             )
-        recipe = recipe_named(base.card.training.recipe)
+        recipe = recipe_for(base.card.architecture)
         scratch = TrainingOptions(recipe, seed, None, steps, device=device)
         tuned = TrainingOptions(recipe, seed, base, steps and max(1, steps // 3), device=device)
         models = {

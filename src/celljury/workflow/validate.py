@@ -69,9 +69,7 @@ def validate_frozen(
             "Give annotated images that it has not seen.",
         )
     if adapt:
-        card = card.model_copy(
-            update={"plan": plan_for(annotated, rescale=card.architecture.kind != "paper")}
-        )
+        card = card.model_copy(update={"plan": plan_for(annotated, card.architecture, card.plan.threshold)})
     ensemble = Ensemble.of(Model(card, model.weights))
 
     def test(field: Annotated) -> list[ImageScore]:
