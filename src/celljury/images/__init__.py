@@ -3,6 +3,7 @@
 from celljury.images.channel import Channel, choose_channel, open_channel
 from celljury.images.find import Found, ImageRef, find_images, is_image_file
 from celljury.images.info import ImageInfo, describe
+from celljury.images.opened import keeping_open
 from celljury.images.write import write_labels, write_map
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "describe",
     "find_images",
     "is_image_file",
+    "keeping_open",
     "open_channel",
     "write_labels",
     "write_map",

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from celljury.core.errors import InputError, Problem, collecting, refuse
-from celljury.images.formats import format_of, open_scenes, unknown_format
+from celljury.images.formats import format_of, unknown_format
 from celljury.images.names import name_of, natural_key, safe_name, walk
+from celljury.images.opened import borrow_scenes
 
 _UNREAD_SUFFIXES = {
     *(".dcm", ".dv", ".gif", ".h5", ".heic", ".ics", ".ims", ".jp2", ".lei", ".lof", ".mpoir", ".mrc"),
@@ -80,7 +81,7 @@ def _refs(file: Path, name: str, axes: str | None) -> list[ImageRef]:
     if form and form.single_scene:
         return [ImageRef(name, file, 0, (file,), axes)]
     with ExitStack() as stack:
-        scenes = open_scenes(file, stack)
+        scenes = borrow_scenes(file, stack)
     titles = [safe_name(scene.name.strip()) for scene in scenes]
     uses = Counter(title.casefold() for title in titles)
     refs = []

@@ -11,7 +11,7 @@ from celljury.core.box import Shape
 from celljury.core.errors import InputError, Problem
 from celljury.core.limits import MAX_PLANES, MAX_SIDE_PX, check_array, check_limit
 from celljury.images.find import ImageRef
-from celljury.images.formats import open_scenes
+from celljury.images.opened import borrow_scenes
 from celljury.images.scene import UNSTITCHED, Refusal, Scene
 
 _SQUARE_TOLERANCE = 0.01
@@ -47,10 +47,11 @@ def describe(ref: ImageRef) -> ImageInfo:
 
 
 def open_scene(ref: ImageRef, stack: ExitStack) -> tuple[Scene, ImageInfo]:
-    scenes = open_scenes(ref.path, stack)
+    scenes = borrow_scenes(ref.path, stack)
     if ref.scene >= len(scenes):
         raise InputError(ref.path, "It changed while celljury was running.", "Run the command again.")
     scene = scenes[ref.scene]
+    stack.callback(scene.forget)
     source = f"{ref.path} ({ref.name})" if len(scenes) > 1 else str(ref.path)
     if ref.axes:
         scene = _with_stated_axes(scene, ref.axes.upper(), source)

@@ -45,6 +45,7 @@ class Scene:
 
     `read` takes a slice for Y and X, a number or a slice for S, and a number for every other axis. It returns
     an array that the caller may keep and change. `streams` says that it decodes only what it is asked for.
+    `forget` drops the pixels that it has kept for later reads, since the file may stay open for other scenes.
     """
 
     axes: str
@@ -61,6 +62,7 @@ class Scene:
     streams: bool = False
     other_files: tuple[Path, ...] = ()
     refusal: Refusal | None = None
+    forget: Callable[[], None] = lambda: None
 
     def length(self, axis: str) -> int:
         return self.shape[self.axes.index(axis)] if axis in self.axes else 1

@@ -14,7 +14,7 @@ from celljury.core.box import Box
 from celljury.core.errors import Problem, collecting, refuse
 from celljury.core.parallel import in_threads
 from celljury.core.progress import Progress, silent
-from celljury.images import Channel, ImageRef, find_images
+from celljury.images import Channel, ImageRef, find_images, keeping_open
 from celljury.inference.ensemble import Detection, Ensemble
 from celljury.inference.glass import tissue_boxes
 from celljury.inference.levels import Levels, measure_levels
@@ -85,6 +85,7 @@ def with_pixels(
     return annotated
 
 
+@keeping_open()
 def load_annotated(
     images: Path,
     raters: Path,

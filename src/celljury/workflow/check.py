@@ -14,7 +14,7 @@ from celljury.annotations import read_outlines, read_regions
 from celljury.core.box import Box, Shape
 from celljury.core.errors import Problem, collecting
 from celljury.core.parallel import in_threads
-from celljury.images import ImageInfo, choose_channel, describe
+from celljury.images import ImageInfo, choose_channel, describe, keeping_open
 from celljury.models.gate import MIN_MEMBERS
 from celljury.models.library import locate
 from celljury.models.recipes import recipe_named
@@ -41,6 +41,7 @@ class Checkup:
     """The annotated images of each marker."""
 
 
+@keeping_open()
 def check_study(folder: str | Path) -> Checkup:
     """Read the settings, the sheet, all outlines and every image's header."""
     return examine(open_study(Path(folder)))

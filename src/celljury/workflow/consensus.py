@@ -19,7 +19,7 @@ from celljury.core.errors import refuse
 from celljury.core.limits import SLIDE_PX
 from celljury.core.parallel import in_threads
 from celljury.core.progress import Progress, silent
-from celljury.images import ImageRef, find_images, write_labels
+from celljury.images import ImageRef, find_images, keeping_open, write_labels
 from celljury.objects.cells import Cells
 from celljury.objects.labels import components
 from celljury.objects.similarity import IOU_THRESHOLDS, similarity, sparse_similarity
@@ -47,6 +47,7 @@ class Agreement:
         return cls(*(pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""]) for path in tables))
 
 
+@keeping_open()
 def build_consensus(
     raters: str | Path,
     out: str | Path,

@@ -17,7 +17,7 @@ from celljury.annotations import (
 )
 from celljury.core.errors import InputError, Problem, collecting, refuse
 from celljury.core.progress import Progress, silent
-from celljury.images import ImageRef, describe, find_images, write_labels
+from celljury.images import ImageRef, describe, find_images, keeping_open, write_labels
 from celljury.study.pairing import find_outlines, pair
 from celljury.workflow.paths import optional_path
 
@@ -34,6 +34,7 @@ class Conversion:
     problems: list[Problem]
 
 
+@keeping_open()
 def convert_outlines(
     source: str | Path,
     target: str | Path,

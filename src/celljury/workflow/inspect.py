@@ -9,7 +9,7 @@ from typing import Any
 from celljury.annotations import Outlines, is_outline_file, read_outlines
 from celljury.core.errors import InputError, Problem, collecting, refuse
 from celljury.core.limits import MAX_ARRAY_PX
-from celljury.images import ImageInfo, describe, find_images, is_image_file, open_channel
+from celljury.images import ImageInfo, describe, find_images, is_image_file, keeping_open, open_channel
 
 _LARGEST_MASK_PX = MAX_ARRAY_PX // 32
 """Beyond this, a picture is described from its headers alone."""
@@ -42,6 +42,7 @@ class Inspection:
         return found | {"notes": self.notes, "problems": [str(problem) for problem in self.problems]}
 
 
+@keeping_open()
 def inspect_file(path: str | Path, *, axes: str | None = None) -> Inspection:
     """Describe the images and outlines in a file, or the images in a folder."""
     path = Path(path)

@@ -14,7 +14,7 @@ from celljury.core.csv import write_csv
 from celljury.core.errors import InputError, Problem, refuse
 from celljury.core.parallel import in_threads
 from celljury.core.progress import Progress, silent
-from celljury.images import Channel, ImageRef, find_images
+from celljury.images import Channel, ImageRef, find_images, keeping_open
 from celljury.images.names import name_of
 from celljury.measure.cells import Geometry, Measured, Stack, Table, tabulate
 from celljury.measure.pairs import pair_rows
@@ -46,6 +46,7 @@ class Measurement:
     """Labels and regions of images that were not given."""
 
 
+@keeping_open()
 def measure_cells(
     images: str | Path,
     labels: str | Path,

@@ -16,7 +16,7 @@ from celljury.core.files import value_hash
 from celljury.core.parallel import cores, in_threads
 from celljury.core.progress import Progress, silent
 from celljury.core.version import __version__
-from celljury.images import ImageRef, find_images
+from celljury.images import ImageRef, find_images, keeping_open
 from celljury.inference.quality import assess
 from celljury.measure.cells import Stack
 from celljury.measure.regions import region_rows, whole_image
@@ -54,6 +54,7 @@ class Prediction:
         return {row["image"]: row["count"] for row in self.images}
 
 
+@keeping_open()
 def predict(
     model: str | Path,
     images: str | Path,

@@ -12,7 +12,7 @@ from celljury.core.csv import write_csv
 from celljury.core.errors import InputError, refuse
 from celljury.core.files import remove, write_text
 from celljury.core.progress import Progress, prefixed, silent
-from celljury.images import ImageRef
+from celljury.images import ImageRef, keeping_open
 from celljury.models.folds import assign_folds, units
 from celljury.models.recipes import recipe_named
 from celljury.report.page import page
@@ -46,6 +46,7 @@ class ReliabilityResult:
     summary: list[str]
 
 
+@keeping_open()
 def study_reliability(
     folder: str | Path,
     *,

@@ -62,7 +62,9 @@ def run_study(
         report = folder / RESULTS / REPORT_FILE
         if (known := ledger.recall("run", inputs)) is not None:
             return _RESULT.validate_python(known | {"report": report})
-        with on_cluster(scheduler, read_settings(folder).slurm, ledger.folder / RECORDS):
+        from celljury.images import keeping_open
+
+        with keeping_open(), on_cluster(scheduler, read_settings(folder).slurm, ledger.folder / RECORDS):
             result = _compute(folder, ledger, unvalidated, device, progress)
         outputs = [
             path

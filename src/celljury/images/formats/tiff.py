@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -29,10 +30,11 @@ def scenes(path: Path, stack: ExitStack) -> list[Scene]:
     _check_complete(path, tif, ome)
     main = [s for s in tif.series if not s.keyframe.is_reduced and s.name not in _SIDE_PICTURES]
     found = []
-    for number, series in enumerate(main or tif.series):
-        scene = _scene(series, stack)
+    described = _ome_pixels(ome, tif.series) if ome is not None else {}
+    for series in main or tif.series:
+        scene = _scene(series)
         if ome is not None:
-            scene = _with_ome(scene, series, _ome_pixels(ome, series, number, len(tif.series)), metadata_file)
+            scene = _with_ome(scene, series, described[id(series)], metadata_file)
         elif tif.is_lsm:
             scene = _with_lsm(scene, tif)
         else:
@@ -84,7 +86,7 @@ def _check_complete(path: Path, tif: TiffFile, ome: ElementTree.Element | None) 
         raise InputError(path, "It is truncated: it holds less than its header promises.", DAMAGED_REMEDY)
 
 
-def _scene(series: TiffPageSeries, stack: ExitStack) -> Scene:
+def _scene(series: TiffPageSeries) -> Scene:
     page = series.keyframe
     axes = series.axes.replace("I", "Q")
     if series.kind == "mmstack":
@@ -96,7 +98,7 @@ def _scene(series: TiffPageSeries, stack: ExitStack) -> Scene:
         and not grey_with_alpha
     ):
         axes = axes.replace("S", "C")
-    pixels = TiffPixels(series, stack)
+    pixels = TiffPixels(series)
     return Scene(
         axes=axes,
         shape=series.shape,
@@ -106,17 +108,18 @@ def _scene(series: TiffPageSeries, stack: ExitStack) -> Scene:
         colours=("grey", "alpha") if grey_with_alpha else RGB,
         significant_bits=page.bitspersample if page.bitspersample % 8 else None,
         streams=pixels.streams,
+        forget=pixels.forget,
     )
 
 
-def _ome_pixels(
-    ome: ElementTree.Element, series: TiffPageSeries, number: int, count: int
-) -> ElementTree.Element:
-    """tifffile leaves out images whose files are all absent; the others are then known by name."""
+def _ome_pixels(ome: ElementTree.Element, every: Sequence[TiffPageSeries]) -> dict[int, ElementTree.Element]:
+    """By the series' `id`. tifffile leaves out images whose files are absent; the others are then known by name."""
     images = ome.findall("{*}Image")
-    named = [image for image in images if image.get("Name") == series.name]
-    image = named[0] if len(images) != count and named else images[number]
-    return image.findall("{*}Pixels")[0]
+    named = {image.get("Name"): image for image in reversed(images)} if len(images) != len(every) else {}
+    return {
+        id(series): (named[series.name] if series.name in named else images[number]).findall("{*}Pixels")[0]
+        for number, series in enumerate(every)
+    }
 
 
 def _with_ome(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import cached_property, lru_cache
 from itertools import product
 
@@ -22,8 +21,8 @@ _CACHE_BYTES = 2**27
 class TiffPixels:
     """The pixels of one series. `read` takes an index into the series' shape."""
 
-    def __init__(self, series: TiffPageSeries, stack: ExitStack) -> None:
-        self._series, self._page, self._stack = series, series.keyframe, stack
+    def __init__(self, series: TiffPageSeries) -> None:
+        self._series, self._page = series, series.keyframe
         self._file = self._page.parent.filehandle
         self._offset = None if series.is_multifile else series.dataoffset
         self._outer = len(series.shape) - len(self._page.shape)
@@ -64,6 +63,11 @@ class TiffPixels:
         finally:
             if self._series.is_multifile:  # A set may have more files than can be open at once.
                 page.parent.filehandle.close()
+
+    def forget(self) -> None:
+        vars(self).pop("_everything", None)
+        if decode := vars(self).pop("_segment", None):
+            decode.cache_clear()
 
     @cached_property
     def _everything(self) -> np.ndarray:
@@ -116,7 +120,6 @@ class TiffPixels:
             stored = page.parent.filehandle.read(page.databytecounts[index])
             return self._page.decode(stored, index, jpegtables=page.jpegtables)[0]
 
-        self._stack.callback(decode.cache_clear)
         return decode
 
     def _check_page(self, page: TiffPage | TiffFrame) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from celljury.core.errors import Problem, collecting
-from celljury.images import describe
+from celljury.images import describe, keeping_open
 from celljury.models.library import library
 from celljury.study.folder import Study, open_study
 from celljury.study.layout import IMAGES
@@ -57,6 +57,7 @@ class Overview:
     grid: Grid | None = None
 
 
+@keeping_open()
 def overview(folder: Path) -> Overview:
     problems, settings, study, grid, notes = list[Problem](), None, None, None, []
     with collecting(problems):
