@@ -1,4 +1,7 @@
-"""Pin what `make` installs to this environment's versions: python scripts/pin.py > constraints.txt"""
+"""Hold what `make` installs to this environment's versions: python scripts/pin.py > constraints.txt
+
+They are upper limits, since the same release is not built for every system and every Python.
+"""
 
 from importlib.metadata import distribution
 
@@ -17,6 +20,6 @@ def closure(name, extras, seen):
 
 
 if __name__ == "__main__":
-    print("# The versions that `make` installs. Written by scripts/pin.py.")
+    print("# The newest versions that `make` installs. Written by scripts/pin.py.")
     for name in sorted(closure("celljury", ["dev"], set()) - {"celljury"}):
-        print(f"{name}=={distribution(name).version.partition('+')[0]}")
+        print(f"{name}{'==' if name == 'torch' else '<='}{distribution(name).version.partition('+')[0]}")

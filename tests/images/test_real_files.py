@@ -1,5 +1,7 @@
 """Files from real instruments, against what their sources state."""
 
+import sys
+
 import nd2
 import pytest
 import tifffile
@@ -7,6 +9,12 @@ from numpy.testing import assert_array_equal
 
 from celljury.images import describe, find_images
 from tests.images.helpers import cut, info_of, read, refusal
+
+needs_czi = pytest.mark.skipif(sys.version_info >= (3, 14), reason="pylibCZIrw is not built for this Python")
+
+
+def marked(*cases):
+    return [pytest.param(*case, marks=[needs_czi] if ".czi" in case[0] else []) for case in cases]
 
 
 @pytest.fixture
@@ -16,7 +24,7 @@ def files(shared_data):
 
 @pytest.mark.parametrize(
     ("name", "scenes", "axes", "shape", "size_um"),
-    [
+    marked(
         ("czi/s_1_t_1_c_1_z_1.czi", 1, "YX", (325, 475), 1.08333),
         ("czi/mosaic_test.czi", 1, "YX", (624, 1756), 1.08333),
         ("czi/RGB-multichannel.czi", 1, "CYXS", (7, 81, 147, 3), 2.95849),
@@ -39,7 +47,7 @@ def files(shared_data):
         ("ome_tiff/multiseries.ome.tiff", 6, "CYX", (4, 5, 5), 0.65),
         ("ome_zarr/image-03.zarr", 1, "ZYX", (2, 100, 100), 1),
         ("ome_zarr/input10.zarr", 1, "CYX", (2, 64, 64), None),  # Its scale of 1 has no unit.
-    ],
+    ),
 )
 def test_headers(files, name, scenes, axes, shape, size_um):
     infos = [describe(ref) for ref in find_images(files / name).images]
@@ -72,16 +80,19 @@ def test_values_and_names(files):
     assert info_of(stack).z_step_um == 6
     spheres = files / "imagej_tiff/xyzc_8bit_spheres.tif"
     assert_array_equal(read(spheres, 2), tifffile.imread(spheres)[:, 1].max(axis=0))
+
+
+@needs_czi
+def test_channels_by_name_and_a_colour_of_one_of_them(files):
     assert info_of(files / "czi/mosaic_test.czi").channels == ("EGFP",)
-
-
-def test_a_colour_of_one_of_several_channels(files):
     path = files / "czi/RGB-multichannel.czi"
     assert "'Pol_0:green'" in refusal(path, "Pol_0")
     assert read(path, "Pol_0:green").shape == (81, 147)
 
 
-@pytest.mark.parametrize("name", ["czi/mosaic_test.czi", "nd2/example-zstack.nd2", "oib/test.oib"])
+@pytest.mark.parametrize(
+    "name", marked(["czi/mosaic_test.czi"], ["nd2/example-zstack.nd2"], ["oib/test.oib"])
+)
 def test_truncated_copies_are_refused(files, tmp_path, name):
     path = tmp_path / (files / name).name
     path.write_bytes((files / name).read_bytes())

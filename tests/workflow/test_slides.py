@@ -10,7 +10,6 @@ import yaozarrs
 import zarr
 from numpy.testing import assert_array_equal
 from PIL import Image
-from pylibCZIrw import czi
 
 import celljury
 from celljury.annotations import read_labels, write_geojson
@@ -80,7 +79,7 @@ def as_zarr(path, pixels):
 
 
 def as_mosaic(path, pixels):
-    with czi.create_czi(str(path)) as file:
+    with pytest.importorskip("pylibCZIrw.czi").create_czi(str(path)) as file:
         for left in (0, 200):
             file.write(pixels[:, left : left + 210, None].copy(), (left, 0))
 

@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
-from pylibCZIrw import czi
 
 from celljury.core.box import Box
 from celljury.images import describe, find_images, open_channel
 from tests.images.helpers import noise, read
+
+czi = pytest.importorskip("pylibCZIrw.czi")
 
 
 def test_each_scene_is_stitched_from_its_own_tiles(tmp_path):

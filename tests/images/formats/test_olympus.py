@@ -79,7 +79,7 @@ def test_oir_is_read_from_python_3_12_on(tmp_path):
     path, pixels = tmp_path / "a.oir", noise(3, 2, 8, 9)
     write_oir(path, pixels)
     if sys.version_info < (3, 12):
-        assert "needs Python 3.12" in refusal(path, 1)
+        assert "only with Python 3.12 or later" in refusal(path, 1)
         return
     info = info_of(path)
     assert (info.axes, info.channels, info.pixel_size_um, info.z_step_um) == ("ZCYX", ("CH1", "CH2"), 0.5, 2)

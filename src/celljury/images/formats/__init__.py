@@ -16,6 +16,8 @@ class Format(NamedTuple):
     module: str
     kind: str
     single_scene: bool = False
+    pythons: str = ""
+    """The versions that its library comes with, if that is not all of them."""
 
 
 _ZARR = Format("ome_zarr", "OME-Zarr")
@@ -25,12 +27,12 @@ _FORMATS = {
     ".lsm": Format("tiff", "an LSM file"),
     **dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), Format("picture", "a PNG, JPEG or BMP file", True)),
     ".zarr": _ZARR,
-    ".czi": Format("czi", "a CZI file"),
+    ".czi": Format("czi", "a CZI file", pythons="3.11 to 3.13"),
     ".nd2": Format("nd2", "an ND2 file"),
     ".lif": Format("lif", "a LIF file"),
     ".oib": Format("oif", "an OIB file"),
     ".oif": Format("oif", "an OIF file"),
-    ".oir": Format("oir", "an OIR file"),
+    ".oir": Format("oir", "an OIR file", pythons="3.12 or later"),
 }
 
 
@@ -49,7 +51,16 @@ def open_scenes(path: Path, stack: ExitStack) -> list[Scene]:
     form = format_of(path)
     if form is None:
         raise unknown_format(path)
-    module = import_module(f"{__name__}.{form.module}")
+    try:
+        module = import_module(f"{__name__}.{form.module}")
+    except ModuleNotFoundError as error:
+        if not form.pythons:
+            raise
+        raise InputError(
+            path,
+            f"Reading {form.kind} takes {error.name}, which celljury installs only with Python {form.pythons}.",
+            "Install celljury with such a Python, or export the image as OME-TIFF.",
+        ) from None
     with decoding(path, form.kind):
         scenes = module.scenes(path, stack)
     if not scenes:

@@ -1,30 +1,22 @@
-"""Olympus OIR, whose library needs Python 3.12 and reads only whole files."""
+"""Olympus OIR, whose library reads only whole files."""
 
 from __future__ import annotations
 
-import sys
 import tempfile
 from contextlib import ExitStack
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+from oirfile import OirFile
 
-from celljury.core.errors import InputError
 from celljury.images.scene import Scene, micrometres
 
 _IN_MEMORY_BYTES = 2**28
 
 
 def scenes(path: Path, stack: ExitStack) -> list[Scene]:
-    if sys.version_info[:2] == (3, 11):
-        raise InputError(
-            path,
-            "Reading Olympus OIR files needs Python 3.12 or later, and this is Python 3.11.",
-            "Install celljury with a newer Python, or export the image as OME-TIFF.",
-        )
-    file = stack.enter_context(import_module("oirfile").OirFile(path))
+    file = stack.enter_context(OirFile(path))
     if not file.sizes:
         return []
     x, y, z = (micrometres(abs(file.coord_scales.get(axis, 0)), file.coord_units.get(axis)) for axis in "XYZ")
