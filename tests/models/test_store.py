@@ -68,7 +68,7 @@ def test_a_pickle_in_place_of_weights_is_not_run(copy, tmp_path):
 
 @pytest.mark.parametrize(("area_px", "zoom"), [(154, 1), (415, 0.5), (26, 2)])
 def test_the_plan_brings_cells_to_a_standard_size(area_px, zoom):
-    plan = derive_plan(np.full(9, area_px), 20, 0.5, [(10, 30)])
+    plan = derive_plan(np.full(9, area_px), 20, 0.5, [(10, 30)], threshold=0.68)
     assert plan.zoom_for(None) == plan.zoom_for(0.5) == zoom
     assert plan.zoom_for(1.0) == 2 * zoom
     assert plan.min_area_for(1.0) == 5

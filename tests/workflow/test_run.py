@@ -15,6 +15,8 @@ import celljury
 from celljury.annotations import Outlines, write_geojson
 from celljury.cli import main
 from celljury.core.files import file_hash
+from celljury.images.write import write_image
+from celljury.simulate.experiment import PIXEL_SIZE_UM
 from celljury.study.history import read_history
 from tests.scenes import discs, section
 from tests.workflow.studies import SMALL, edit_sheet, frozen, simulated
@@ -188,6 +190,24 @@ def test_an_ignored_area_is_left_out_of_the_count_and_of_the_area(study):
     (study / "ignore" / f"{name}.png").rename(study / "ignore" / "misnamed.png")
     with pytest.raises(celljury.InputError, match=r"misnamed\.png: No image has this name"):
         run(study)
+
+
+@pytest.mark.parametrize("own_batch", [False, True])
+def test_intensities_of_different_bit_depths_are_compared_only_between_batches(study, own_batch):
+    before = table(study, "images.csv")
+    fresh = before[~before["trained_on"]]
+    names = fresh.groupby("condition")["image"].head(2)
+    for name in names:
+        path = study / "images" / f"{name}.tif"
+        write_image(path, (tifffile.imread(path) // 16).astype(np.uint8), PIXEL_SIZE_UM)
+    if own_batch:
+        edit_sheet(
+            study, lambda rows: rows.assign(batch=rows["image"].isin(names).map({True: "a", False: "b"}))
+        )
+    result = run(study)[0]
+    assert ("mean_intensity" in set(table(study, "statistics/comparisons.csv")["measure"])) == own_batch
+    assert ("intensities are not compared" in " ".join(result.notes)) != own_batch
+    assert table(study, "images.csv")["mean_intensity"].notna().all()
 
 
 def test_the_single_steps_reach_the_conclusion_of_the_run(finished, tmp_path):

@@ -75,6 +75,6 @@ def _marker(marker: MarkerSection) -> list[str]:
         f"and objects under {card.plan.min_area_px:.0f} pixels discarded."
     )
     if marker.partly_ignored:
-        images = "one image" if marker.partly_ignored == 1 else f"{marker.partly_ignored} images"
-        sentences.append(f"In {images}, areas marked as unusable were left out of counts and areas.")
+        where = "one image" if marker.partly_ignored == 1 else f"{marker.partly_ignored} images"
+        sentences.append(f"In {where}, areas marked as unusable were left out of counts and areas.")
     return sentences

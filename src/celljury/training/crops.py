@@ -122,7 +122,7 @@ def _positions(
     angle, scale = random.uniform(0, 2 * np.pi, batch), np.ones((2, batch))
     if not recipe.published:
         scale = np.exp(
-            -random.uniform(*np.log(recipe.zooms), batch)
+            -random.uniform(np.log(recipe.zooms[0]), np.log(recipe.zooms[1]), batch)
             + random.uniform(-_LOG_STRETCH, _LOG_STRETCH, (2, batch))
         )
     scale[1] *= random.choice([-1, 1], batch)

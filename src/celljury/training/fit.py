@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from celljury.core.files import atomic
+from celljury.core.progress import Progress, silent
 from celljury.models.recipes import Recipe
 from celljury.models.store import Weights
 from celljury.training import schedule as schedules
@@ -53,6 +54,7 @@ def fit(
     score: Callable[[int, Weights], float],
     on_step: Callable[[int], None],
     state_file: Path,
+    progress: Progress = silent,
     threads: int = 1,
 ) -> Fitted:
     """Train a member, going on from `state_file` if an earlier attempt left one.
@@ -65,7 +67,7 @@ def fit(
     network = _initial_network(job).to(atlas.table.device)
     state = torch.load(state_file, map_location="cpu", weights_only=True) if state_file.exists() else None
     if job.recipe.published:
-        peak_rate = state["peak_rate"] if state else find_learning_rate(network, job, atlas, on_step)
+        peak_rate = state["peak_rate"] if state else find_learning_rate(network, job, atlas, progress)
         schedule = schedules.one_cycle(network, job.steps, peak_rate)
     else:
         peak_rate, schedule = (
@@ -104,17 +106,17 @@ def fit(
     return Fitted(network.weights(), tuple(curve))
 
 
-def find_learning_rate(network: Network, job: Job, atlas: Atlas, on_step: Callable[[int], None]) -> float:
+def find_learning_rate(network: Network, job: Job, atlas: Atlas, progress: Progress) -> float:
     """Sweep the rate on a copy of the network. The loss is always that of one batch, since batches differ more
     than rates do."""
-    trial, steps, losses = copy.deepcopy(network), max(20, job.steps // 16), []
+    trial, steps, losses = copy.deepcopy(network), min(job.steps, max(20, job.steps // 16)), []
     sweep = schedules.rate_sweep(trial, steps)
     images, planes = draw(atlas, job.images, job.recipe, np.random.default_rng([*job.seed, 0]))
     for step in range(steps):
         _learn(trial, job, atlas, sweep, step)
         with torch.no_grad(), mixed_precision(images.device):
             losses.append(loss(trial(images), planes).item())
-        on_step(0)
+        progress(f"Finding the learning rate of member {job.seed[1]}", step + 1, steps)
     return schedules.found_rate(losses)
 
 

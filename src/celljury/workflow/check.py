@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from celljury.annotations import read_outlines, read_regions
-from celljury.core.box import Box, Shape
+from celljury.core.box import Shape
 from celljury.core.errors import Problem, collecting
 from celljury.core.parallel import in_threads
 from celljury.images import ImageInfo, choose_channel, describe, keeping_open
@@ -22,10 +18,9 @@ from celljury.models.store import load_model
 from celljury.stats import check_design
 from celljury.stats.names import listed
 from celljury.study.folder import Marker, Study, open_study
-from celljury.workflow.reading import Reading
+from celljury.workflow.imaging import differences_between_groups, mixes_bit_depths
+from celljury.workflow.reading import reading_for
 from celljury.workflow.references import outline_files, read_cell_outlines
-
-_SATURATION_IMAGES, _SATURATION_PX = 8, 1024
 
 
 @dataclass(frozen=True)
@@ -39,24 +34,13 @@ class Checkup:
     images: int
     annotated: dict[str, int]
     """The annotated images of each marker."""
+    intensities_comparable: bool
 
 
 @keeping_open()
 def check_study(folder: str | Path) -> Checkup:
     """Read the settings, the sheet, all outlines and every image's header."""
     return examine(open_study(Path(folder)))
-
-
-def reading_for(study: Study, marker: Marker) -> Reading:
-    settings = study.settings
-    stack = settings.stack if marker.settings.kind == "cells" else "max"
-    return Reading(
-        marker.settings.channel,
-        settings.pixel_size_um,
-        stack,
-        settings.plane_step if stack != "max" else 1,
-        study.pixel_sizes_um,
-    )
 
 
 def examine(study: Study) -> Checkup:
@@ -97,13 +81,15 @@ def examine(study: Study) -> Checkup:
         with collecting(problems):
             annotated[marker.name] = _check_outlines(study, marker, infos, unreadable, problems, notes)
     _check_regions(study, infos, problems)
+    comparable = True
     if not infos:
         problems += unreadable.values()
     elif design and not problems:
-        notes += _differences_between_groups(
-            study, {name: info for name, info in infos.items() if name not in unreadable}
-        )
-    return Checkup(list(dict.fromkeys(problems)), unreadable, notes, len(study.images), annotated)
+        readable = {name: info for name, info in infos.items() if name not in unreadable}
+        notes += differences_between_groups(study, readable)
+        if not (comparable := not mixes_bit_depths(study, readable)):
+            notes.append("Images of one batch differ in bit depth, so their intensities are not compared.")
+    return Checkup(list(dict.fromkeys(problems)), unreadable, notes, len(study.images), annotated, comparable)
 
 
 def _channel_problems(marker: Marker, infos: dict[str, ImageInfo]) -> dict[str, Problem]:
@@ -177,53 +163,3 @@ def _check_regions(study: Study, infos: dict[str, ImageInfo], problems: list[Pro
         *dict.fromkeys((name, path, read_outlines) for files in others for name, path in files.items()),
     ]
     list(in_threads(read, [job for job in jobs if job[0] in infos]))
-
-
-def _differences_between_groups(study: Study, infos: dict[str, ImageInfo]) -> Iterator[str]:
-    """How the groups were imaged must not differ, or it could pass for the effect."""
-    samples, stated = study.samples, study.pixel_sizes_um
-    groups = defaultdict(list)
-    for name in infos:
-        if samples.at[name, "condition"] and not samples.at[name, "exclude"]:
-            groups[samples.at[name, "condition"]].append(name)
-    properties = {
-        "pixel size": lambda info: (
-            f"{size:.3g} µm"
-            if (size := stated.get(info.name) or study.settings.pixel_size_um or info.pixel_size_um)
-            else "unknown"
-        ),
-        "bit depth": lambda info: f"{info.significant_bits} bit" if info.significant_bits else info.dtype,
-    }
-    for title, of in properties.items():
-        shares = pd.DataFrame(
-            {
-                group: pd.Series([of(infos[n]) for n in names]).value_counts(normalize=True)
-                for group, names in groups.items()
-            }
-        ).fillna(0)
-        if len(shares) > 1:
-            found = "; ".join(f"{group}: {', '.join(shares.index[shares[group] > 0])}" for group in shares)
-            uneven = (shares.max(axis=1) - shares.min(axis=1)).max() > 0.2
-            yield f"The {title} differs between {'the groups' if uneven else 'images'} ({found})."
-    depths = {group: np.mean([infos[name].planes for name in names]) for group, names in groups.items()}
-    if depths and max(depths.values()) > 1.1 * min(depths.values()):
-        found = "; ".join(f"{group}: {planes:.3g} planes" for group, planes in depths.items())
-        yield f"The stack depth differs between the groups ({found}). Deeper stacks hold more cells."
-    for marker in study.markers:
-        saturated = {group: _saturation(study, marker, names) for group, names in groups.items()}
-        if saturated and max(saturated.values()) > 0.002 + 4 * min(saturated.values()):
-            found = "; ".join(f"{group}: {share:.2%}" for group, share in saturated.items())
-            yield f"The saturation of {marker.name} differs between the groups ({found} of the pixels)."
-
-
-def _saturation(study: Study, marker: Marker, names: list[str]) -> float:
-    """The share of pixels at an image's maximum, in the middle of a few of the images."""
-    refs, shares, for_the_run = {ref.name: ref for ref in study.images}, [], list[Problem]()
-    for name in names[:: -(-len(names) // _SATURATION_IMAGES)]:
-        with collecting(for_the_run), reading_for(study, marker).open(refs[name]) as channel:
-            row, column = (side // 2 for side in channel.shape)
-            pixels = channel.read(
-                Box(row, column, row, column).grown(_SATURATION_PX // 2).within(Box.whole(channel.shape))
-            )
-            shares.append(np.mean(pixels == pixels.max()))
-    return float(np.mean(shares or [0]))

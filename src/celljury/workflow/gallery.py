@@ -21,9 +21,9 @@ from celljury.report.pictures import (
     overlay,
 )
 from celljury.study.folder import Study
-from celljury.workflow.check import reading_for
 from celljury.workflow.counted import load_counted
 from celljury.workflow.markers import MarkerResult
+from celljury.workflow.reading import reading_for
 
 _EXAMPLES, _FLAGGED, _ANNOTATED, _DOUBTFUL = 12, 12, 4, 24
 _WINDOW_PX, _PICTURE_PX, _CELL_PICTURE_PX = 2048, 900, 144

@@ -19,9 +19,9 @@ from celljury.study.folder import Marker, Study
 from celljury.study.history import record_ensemble
 from celljury.study.ledger import RECORDS, Ledger, files_in
 from celljury.workflow.annotated import with_pixels
-from celljury.workflow.check import reading_for
 from celljury.workflow.consensus import Agreement, write_consensus
 from celljury.workflow.predict import Outputs, predict_images
+from celljury.workflow.reading import reading_for
 from celljury.workflow.references import load_references, outline_files
 from celljury.workflow.train import TrainingOptions, starting_model, train_ensemble
 from celljury.workflow.validate import validate_frozen

@@ -156,7 +156,7 @@ def _model_facts(
                 )
     if not said:
         return {}
-    trained, validated = np.moveaxis(said, 1, 0)
+    trained, validated = np.array(said).swapaxes(0, 1)
     return {"trained_on": trained.any(axis=0), "model_validated": validated.all(axis=0)}
 
 

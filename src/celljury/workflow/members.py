@@ -186,6 +186,7 @@ def _fit(lesson: _Lesson, atlas: Atlas, index: int, threads: int, tell: Progress
             score=score,
             on_step=lambda step: tell(str(index), step, lesson.steps),
             state_file=lesson.scratch / f"{lesson.keys[index]}.pt",
+            progress=tell,
             threads=threads,
         )
     except RuntimeError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
@@ -12,6 +13,9 @@ import xxhash
 from celljury.core.errors import InputError
 from celljury.images import Channel, ImageRef, open_channel
 from celljury.measure.cells import Geometry, Stack
+
+if TYPE_CHECKING:  # a study brings in pandas, which prediction does without
+    from celljury.study.folder import Marker, Study
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,18 @@ class Reading:
     def planes(self, channel: Channel) -> list[int | None]:
         """The planes to count; None is the maximum projection."""
         return [None] if self.stack == "max" else list(range(0, channel.planes, self.plane_step))
+
+
+def reading_for(study: Study, marker: Marker) -> Reading:
+    settings = study.settings
+    stack = settings.stack if marker.settings.kind == "cells" else "max"
+    return Reading(
+        marker.settings.channel,
+        settings.pixel_size_um,
+        stack,
+        settings.plane_step if stack != "max" else 1,
+        study.pixel_sizes_um,
+    )
 
 
 def pixel_hash(pixels: np.ndarray) -> str:

@@ -25,13 +25,14 @@ from celljury.study.layout import RELIABILITY, REPORT_FILE
 from celljury.study.ledger import Ledger
 from celljury.study.output import claim, keep_only
 from celljury.workflow.annotated import Annotated, with_pixels
-from celljury.workflow.check import examine, reading_for
+from celljury.workflow.check import Checkup, examine
 from celljury.workflow.jobs import Outputs
 from celljury.workflow.markers import count_marker, run_marker, study_references
 from celljury.workflow.panel import CONSENSUS_ENSEMBLES, Panelist, similarity_tables
+from celljury.workflow.reading import reading_for
 from celljury.workflow.stats import compared_rows
 from celljury.workflow.stored_training import train_once
-from celljury.workflow.tables import measure_study
+from celljury.workflow.tables import measure_study, without_intensities
 from celljury.workflow.train import TrainingOptions, starting_model
 
 _MIN_UNITS = 4
@@ -108,7 +109,7 @@ def study_reliability(
             ref for ref in study.images if ref.name not in outlined and ref.name not in checkup.unreadable
         ]
         if study.design and images:
-            tables |= _effects(study, chosen, panel, images, out, ledger, device, progress)
+            tables |= _effects(study, chosen, panel, images, out, ledger, device, progress, checkup)
         return _write(study, chosen, tables, out, test=len(test), panel=panel)
 
 
@@ -156,6 +157,7 @@ def _effects(
     ledger: Ledger,
     device: str,
     progress: Progress,
+    checkup: Checkup,
 ) -> dict[str, pd.DataFrame]:
     """Every model's comparisons, and how they vary within each strategy."""
     assert study.design is not None
@@ -185,6 +187,7 @@ def _effects(
         columns="manual_count", errors="ignore"
     )
     table = table[table["count"].notna()]
+    table = table if checkup.intensities_comparable else without_intensities(table)
     effects = analyse(table, study.design, source="The images that nobody outlined").comparisons
     effects.insert(
         1, "strategy", effects["annotator"].map(dict(zip(table["annotator"], table["strategy"], strict=True)))

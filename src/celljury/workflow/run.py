@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -100,7 +100,7 @@ def _compute(folder: Path, ledger: Ledger, unvalidated: bool, device: str, progr
     from celljury.workflow.markers import run_marker
     from celljury.workflow.report import write_report
     from celljury.workflow.stats import NOT_VALIDATED
-    from celljury.workflow.tables import measure_study
+    from celljury.workflow.tables import measure_study, without_intensities
 
     study = open_study(folder)
     checkup = examine(study)
@@ -125,6 +125,9 @@ def _compute(folder: Path, ledger: Ledger, unvalidated: bool, device: str, progr
         write_csv(study.results / f"{name}.csv", table.assign(warning=mark) if mark else table)
 
     progress("Statistics and report", 0, 2)
+    if not checkup.intensities_comparable:
+        compared = ("measures", "variants", "uncorrected")
+        tables = replace(tables, **{name: without_intensities(getattr(tables, name)) for name in compared})
     conclusions, withheld = (
         None,
         reasons_to_withhold(results, failed, unvalidated=unvalidated) if study.design else [],

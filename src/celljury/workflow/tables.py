@@ -20,11 +20,11 @@ from celljury.measure.regions import WHOLE_IMAGE, Row, extent, region_names, reg
 from celljury.study.corrections import by_image, exclusions, in_force, read_log
 from celljury.study.folder import Study
 from celljury.study.settings import PairSettings
-from celljury.workflow.check import reading_for
 from celljury.workflow.corrected import corrected, edits_of
 from celljury.workflow.counted import FOUND, Counted, load_counted
 from celljury.workflow.markers import MarkerResult
 from celljury.workflow.predict import image_facts
+from celljury.workflow.reading import reading_for
 from celljury.workflow.rows import concatenated, repeated
 
 
@@ -138,6 +138,11 @@ def measure_study(
         pd.DataFrame(concatenated(cells)),
         uncorrected,
     )
+
+
+def without_intensities(measures: pd.DataFrame) -> pd.DataFrame:
+    """The columns stay, empty, so that one which the settings name is passed over and not missing."""
+    return measures.assign(**{column: np.nan for column in measures if column.endswith("mean_intensity")})
 
 
 def _with_sheet(rows: list[Row], sheet: pd.DataFrame) -> pd.DataFrame:
