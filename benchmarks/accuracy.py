@@ -4,14 +4,13 @@ import argparse
 
 import cv2
 import numpy as np
-from labs import SMALL_LABS, annotated, held_out, published_f1, show, trained, wue1_split
+from labs import SMALL_LABS, leaving_one_out, published_f1, show, trained, wue1_split
 from scipy.stats import linregress
 
 from celljury.inference.confidence import confidence
 from celljury.inference.ensemble import Ensemble
 from celljury.models.recipes import RECIPES
 from celljury.objects.similarity import matched, similarity
-from celljury.workflow.train import starting_model
 
 SEEDS = (0, 1)
 SMALL_TARGETS = {"lab-mue": 0.85, "lab-inns1": 0.86, "lab-wue2": 0.76}
@@ -50,7 +49,7 @@ def calibration_error(model, run):
 
 def wue1(recipe):
     development, test = wue1_split()
-    models = [trained(f"wue1-{recipe}-{seed}", development, recipe, seed=seed) for seed in SEEDS]
+    models = [trained(f"wue1-{recipe}-{seed}", development, RECIPES[recipe], seed=seed) for seed in SEEDS]
     ensembles = [Ensemble.of(model) for model in models]
     runs = [[(field, field.find(ensemble)) for field in test] for ensemble in ensembles]
     f1 = [
@@ -89,34 +88,25 @@ def wue1(recipe):
         show(f"lab-wue1: change in F1 with {title}", np.subtract(changed, f1), "within 0.03")
 
 
-def small_labs(recipe):
-    """Five images make five folds, so each member is tested on one image that it has not seen."""
+def small_labs():
     for lab in SMALL_LABS:
-        fields = annotated(lab)
-        start = starting_model("auto", RECIPES[recipe], fields)
-        models = [
-            trained(f"{lab}-{recipe}-{seed}", fields, recipe, seed=seed, start=start, keep_all=True)
+        runs = [
+            [(field, field.find(Ensemble.of(model))) for field, model in leaving_one_out(lab, seed)]
             for seed in SEEDS
         ]
-        runs = [list(held_out(model, fields)) for model in models]
         f1 = [
             np.mean([published_f1(lab, field, found.cells.labels()) for field, found in run]) for run in runs
         ]
         show(f"{lab}: F1 against the published consensus", f1, f"≥ {SMALL_TARGETS[lab]}")
         against_others(lab, runs)
-        verdicts = [
-            f"{len(m.card.verdict.passed)} of 5 pass, validated: {m.card.verdict.validated}" for m in models
-        ]
-        print(
-            f"{lab}: from {start and start.card.name}, {models[0].card.training.steps} steps; {'; '.join(verdicts)}"
-        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["wue1", "small"])
-    parser.add_argument("--recipe", default="default", choices=list(RECIPES))
+    parser.add_argument("--recipe", default="default", choices=list(RECIPES), help="for lab-wue1")
     arguments = parser.parse_args()
-    for part, run in (("wue1", wue1), ("small", small_labs)):
-        if arguments.part in (None, part):
-            run(arguments.recipe)
+    if arguments.part != "small":
+        wue1(arguments.recipe)
+    if arguments.part != "wue1":
+        small_labs()

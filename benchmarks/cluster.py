@@ -12,7 +12,8 @@ import threading
 
 import psutil
 from distributed import Client, LocalCluster
-from simulated import FIELD_PX, MODEL, judge, results, scratch, timed, write_slide
+from processes import timed
+from simulated import FIELD_PX, MODEL, judge, results, scratch, write_slide
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--images", type=int, default=120)

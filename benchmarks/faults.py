@@ -12,7 +12,8 @@ import shutil
 import signal
 
 import psutil
-from simulated import MODEL, finish, judge, results, scratch, start, timed, write_slide, write_study
+from processes import finish, start, timed
+from simulated import MODEL, judge, results, scratch, write_slide, write_study
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--kills", type=int, default=20)
@@ -43,7 +44,7 @@ while kills < options.kills:
         except psutil.TimeoutExpired:
             kills += 1
         process.send_signal(signal.SIGINT) if kills % 4 == 0 and os.name != "nt" else process.kill()
-        process.communicate()
+        process.wait()
         left = results(work / "results")
         spoilt += [name for name, content in left.items() if expected.get(name) != content]
         print(f"Kill {kills} after {moment:.1f} s leaves {len(left)} files")

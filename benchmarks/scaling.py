@@ -7,7 +7,8 @@ ratio. The exit status is 1 if a claim fails.
 import argparse
 import shutil
 
-from simulated import judge, scratch, timed, write_study
+from processes import timed
+from simulated import judge, scratch, write_study
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--images", type=int, default=300, help="in the smaller study")

@@ -2,17 +2,12 @@
 
 import json
 import shutil
-import subprocess
 import sys
-import time
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
-import psutil
 import tifffile
 
 from celljury.images import write_labels
@@ -25,42 +20,11 @@ _CALIBRATION = {"resolution": (1e4 / PIXEL_SIZE_UM,) * 2, "resolutionunit": "cen
 _DATED = ("report.html", "history.json", ".xlsx")
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    peak_gb: float
-
-    def __str__(self):
-        return f"{self.seconds:.1f} s, {self.cpu_seconds:.1f} CPU s, {self.peak_gb:.2f} GB"
-
-
 def scratch(name):
     folder = Path(__file__).resolve().parent / "work" / name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     return folder
-
-
-def start(*arguments):
-    command = [sys.executable, "-m", "celljury", *map(str, arguments)]
-    return psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-
-
-def finish(process):
-    """Status 3 is a model that is not validated, as after a few steps of training."""
-    errors = process.communicate()[1]
-    if process.returncode not in (0, 3):
-        sys.exit(errors)
-
-
-def timed(*arguments):
-    began, process, peak, cpu = time.perf_counter(), start(*arguments), 0, 0
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
-        time.sleep(0.02)
-    finish(process)
-    return Cost(time.perf_counter() - began, cpu, peak / 1e9)
 
 
 def judge(claims):
@@ -133,16 +97,17 @@ def write_atlas(path, side_px):
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
 
 
-def write_study(folder, images, side_px, settings=f"model = '{MODEL}'"):
-    """Different crops from twelve animals in two groups. The first four are outlined."""
+def write_study(folder, images, side_px, settings=f"model = '{MODEL}'", outlined=4, raters=1):
+    """Different crops from twelve animals in two groups. The first are outlined; further raters miss some."""
     random, rows = np.random.default_rng(0), ["image,animal,condition"]
     (folder / "images").mkdir(parents=True, exist_ok=True)
     for number in range(images):
         top, left = random.integers(FIELD_PX - side_px + 1, size=2)
         pixels, labels = (picture[top:, left:][:side_px, :side_px] for picture in field(number % _FIELDS))
         tifffile.imwrite(folder / "images" / f"{number}.tif", pixels, **_CALIBRATION)
-        if number < 4:
-            write_labels(folder / "annotations" / "cFOS" / "simulated" / f"{number}.tif", labels)
+        for rater in range(1, raters + 1) if number < outlined else ():
+            seen = labels * (random.random(labels.max() + 1) >= 0.15 * (rater - 1))[labels]
+            write_labels(folder / "annotations" / "cFOS" / f"simulated-{rater}" / f"{number}.tif", seen)
         rows.append(f"{number},mouse {number % 12},{'ab'[number % 2]}")
     (folder / "samples.csv").write_text("\n".join(rows) + "\n")
     (folder / "study.toml").write_text(f"control = 'a'\n[markers.cFOS]\n{settings}\n")

@@ -9,13 +9,14 @@ import shutil
 import time
 
 import numpy as np
-from simulated import FIELD_PX, MODEL, judge, scratch, timed, write_atlas, write_slide
+from processes import timed
+from simulated import FIELD_PX, MODEL, judge, scratch, write_atlas, write_slide
 
 from celljury.core.parallel import cores
 from celljury.objects.cells import Cells
 from celljury.objects.similarity import sparse_similarity
 from celljury.workflow.counted import load_counted
-from celljury.workflow.predict import Outputs
+from celljury.workflow.jobs import Outputs
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--side", type=int, default=30_000)

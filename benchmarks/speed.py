@@ -1,9 +1,8 @@
-"""Our speed beside the peers', in one run on idle cores: python benchmarks/speed.py [staple|predict|train|study ...]
+"""Our speed beside the peers', in one run on idle cores: python benchmarks/speed.py [staple|predict|train ...]
 
 The peers are installed from PyPI into benchmarks/work/peers on first use, and run on our torch.
 """
 
-import os
 import shutil
 import subprocess
 import sys
@@ -12,9 +11,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 from labs import LABS, WORK, annotated, show
+from processes import timed
 
 from celljury.core.parallel import cores
 from celljury.models.architecture import layers, weight_shapes
@@ -32,22 +31,6 @@ def least_s(task, rounds=3):
         task()
         times.append(time.perf_counter() - start)
     return min(times)
-
-
-def command(*arguments, **environment):
-    """The seconds and the peak memory in GB of a whole `celljury` process."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, "-m", "celljury", *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | environment,
-    )
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    assert process.returncode in (0, 3), arguments
-    return time.perf_counter() - start, peak / 1e9
 
 
 def staple(_):
@@ -112,8 +95,8 @@ def predict(scratch):
     (scratch / "images").mkdir()
     for number in range(100):
         shutil.copyfile(paths[number % len(paths)], scratch / "images" / f"{number}.png")
-    cold = min(command("predict", "cfos", paths[0], "-o", scratch / f"one {n}")[0] for n in range(3))
-    seconds, memory = command("predict", "cfos", scratch / "images", "-o", scratch / "all")
+    cold = min(timed("predict", "cfos", paths[0], "-o", scratch / f"one {n}")[0] for n in range(3))
+    seconds, _, memory = timed("predict", "cfos", scratch / "images", "-o", scratch / "all")
     show("predict, one image, cold start: s", cold, "≤ 2")
     show("predict, 100 images, whole process: s per image", seconds / 100, f"{memory:.2f} GB")
     card = load_card(locate("cfos"))
@@ -152,7 +135,7 @@ def train(scratch):
     paper = paper_step_s() * RECIPES["paper"].steps * 4
     show("published recipe in float32, extrapolated from one step: h", paper / 3600)
     for title, environment in (("float32", {"CELLJURY_FLOAT32": "1"}), ("default precision", {})):
-        seconds, memory = command(
+        seconds, _, memory = timed(
             "train", WUE1 / "images", WUE1 / "raters", "-o", scratch / title, **environment
         )
         show(
@@ -164,38 +147,14 @@ def train(scratch):
     mue = LABS / "lab-mue"
     show(
         "train lab-mue, five images, from the library: min",
-        command("train", mue / "images", mue / "raters", "-o", scratch / "mue")[0] / 60,
+        timed("train", mue / "images", mue / "raters", "-o", scratch / "mue")[0] / 60,
         "≤ 3",
     )
 
 
-def study(scratch):
-    wue1, demo = scratch / "wue1", scratch / "demo"
-    for title, arguments in {
-        "--help": ["--help"],
-        "models": ["models"],
-        "inspect": ["inspect", WUE1 / "images" / "0001.png"],
-        "demo": ["demo", demo],
-        "check, demo": ["check", demo],
-        "run, demo unchanged": ["run", demo],
-        "stats, demo": ["stats", demo / "results" / "images.csv", "-o", scratch / "stats"],
-        "consensus, lab-wue1": ["consensus", WUE1 / "raters", "-o", wue1],
-        "compare, lab-wue1": ["compare", wue1, WUE1 / "raters" / "expert_2"],
-        "measure, lab-wue1": ["measure", WUE1 / "images", wue1, "-o", scratch / "measured"],
-        "validate, lab-mue": [
-            "validate",
-            "cfos-amygdala",
-            LABS / "lab-mue" / "images",
-            LABS / "lab-mue" / "raters",
-        ],
-    }.items():
-        seconds, memory = command(*arguments)
-        show(f"{title}: s", seconds, f"{memory:.2f} GB")
-
-
 if __name__ == "__main__":
     torch.set_num_threads(cores())
-    parts = {part.__name__: part for part in (staple, predict, train, study)}
+    parts = {part.__name__: part for part in (staple, predict, train)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](Path(folder))

@@ -3,32 +3,37 @@
 import sys
 
 import numpy as np
-from labs import CFOS_LABS, SMALL_LABS, annotated, pooled, published_f1, show, trained
+from labs import CFOS_LABS, SMALL_LABS, annotated, fine_tuned, pooled, published_f1, show, trained, wue1_split
 
 from celljury.inference.ensemble import Ensemble
-from celljury.models.recipes import RECIPES
-from celljury.workflow.train import starting_model
+from celljury.models.recipes import GENERAL
 
 
 def frozen():
     """Ensembles of two members each stand in for the shipped `cfos`, which has seen all three labs."""
     for lab in CFOS_LABS:
         others = pooled([other for other in CFOS_LABS if other != lab])
-        model = trained(f"cfos-without-{lab}", others, balance=True, members=2, keep_all=True)
+        model = trained(f"cfos-without-{lab}", others, GENERAL, balance=True, members=2, keep_all=True)
         ensemble = Ensemble.of(model)
-        f1 = [
-            published_f1(lab, field, ensemble.find(field.pixels).cells.labels()) for field in annotated(lab)
-        ]
+        fields = wue1_split()[1] if lab == "lab-wue1" else annotated(lab)
+        found = [ensemble.find(field.pixels).cells for field in fields]
+        f1 = [published_f1(lab, field, cells.labels()) for field, cells in zip(fields, found, strict=True)]
         show(f"{lab}: F1 of a frozen ensemble of the other two labs", np.mean(f1), "≥ 0.75")
+        errors = [
+            len(cells) / len(field.reference.cells) - 1 for field, cells in zip(fields, found, strict=True)
+        ]
+        show(f"{lab}: its count error, signed", np.mean(errors))
 
 
 def tuned():
     for lab in SMALL_LABS:
         fields = annotated(lab)
-        start = starting_model("auto", RECIPES["default"], fields)
         for title, model in (
-            ("from scratch", trained(f"{lab}-scratch", fields, keep_all=True)),
-            (f"from {start.card.name}", trained(f"{lab}-default-0", fields, start=start, keep_all=True)),
+            ("from scratch", trained(f"{lab}-scratch", fields)),
+            *(
+                (f"fine-tuned, seed {seed}", fine_tuned(f"{lab}-tuned-{seed}", fields, seed))
+                for seed in (0, 1)
+            ),
         ):
             verdict = model.card.verdict
             show(

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import tifffile
 from labs import WORK, show
-from speed import command
+from processes import timed
 
 import celljury
 from celljury.annotations import write_rois
@@ -45,10 +45,11 @@ def write_stack(study, number, side):
         np.random.default_rng([animal, 1]).normal(0, 0.12)
     )
     nuclei = scatter(shape, random.poisson(90 * effect * side**2 / 1e6) + 8, random, 6, 1.3)
-    hosts = [
-        replace(nucleus, long_px=13, short_px=11, contrast=1.5) for nucleus in nuclei[:: 6 + sibling % 2]
+    somata = scatter(shape, 4 + side**2 // 25_000, random, 12)
+    nuclei += [
+        replace(soma, long_px=6, short_px=6, contrast=1.3) for soma in somata if random.random() < effect / 6
     ]
-    cells = {"cFOS": nuclei, "Parv": hosts + scatter(shape, 4 + side**2 // 50_000, random, 12, 1.5)}
+    cells = {"cFOS": nuclei, "Parv": somata}
     sharp = np.array([photograph(own, shape, random) for own in ([], *cells.values())])
     name = f"mouse {animal + 1}/section {number}"
     (study / "images" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -93,7 +94,7 @@ if __name__ == "__main__":
     assert any("home cgae" in str(problem) for problem in problems), problems
     sheet.to_excel(study / "samples.xlsx", index=False)
     for title in ("check", "run", "run again"):
-        seconds, memory = command(title.split()[0], study)
+        seconds, _, memory = timed(title.split()[0], study)
         show(f"{title}: s", seconds, f"{memory:.2f} GB")
     result = celljury.run_study(study)
     print(*result.withheld, *result.findings[:5], sep="\n")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -146,6 +148,21 @@ def test_a_stricter_threshold_finds_a_part_of_what_a_looser_one_finds(ensemble):
     assert set(strict.index) <= set(found.cells.index) <= set(loose.index)
     assert len(strict) < len(loose)
     assert found.disagreement.max() > 0
+
+
+def test_a_model_counts_by_the_threshold_on_its_card(ensemble):
+    maps = np.zeros((1, 2, 40, 40), np.uint8)
+    maps[0, 0, 10:25, 10:25] = round(0.7 * 255)
+    counts = [
+        len(
+            replace(ensemble, plan=ensemble.plan.model_copy(update={"threshold": cut}))
+            .detect(maps, None)
+            .cells
+        )
+        for cut in (0.68, 0.72)
+    ]
+    assert counts == [1, 0]
+    assert ensemble.plan.threshold == 0.62  # the stored card states none
 
 
 def test_calibration_recovers_the_true_chances():

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from celljury.inference.ensemble import Ensemble
-from celljury.inference.levels import measure_levels
+from celljury.inference.levels import LINEAR_RANGE, measure_levels
 from celljury.inference.runtime import onnx_runner
 from celljury.models.architecture import Architecture
 from celljury.models.plan import Plan
@@ -92,6 +92,16 @@ def test_crops_come_only_from_the_members_own_images():
     ]
     assert cells[0] > 0
     assert cells[1] == 0
+
+
+def test_dimmed_crops_have_fainter_cells_and_the_roughness_that_prediction_scales_to():
+    recipe = replace(SMALL, batch=200, crop_px=64, log_gain=0)
+    images, targets = draw(atlas_of(section(count=6)), [0], recipe, np.random.default_rng(0))
+    values, cells = images[:, 0].sinh().numpy(), targets[FOREGROUND].numpy() > 0.5
+    plain, dim = (np.median(values[half][cells[half]]) for half in (slice(100), slice(100, None)))
+    assert 0.45 < dim / plain < 0.8
+    roughness = [measure_levels([crop]).roughness * LINEAR_RANGE for crop in values]
+    assert np.median(roughness[100:]) == pytest.approx(np.median(roughness[:100]), rel=0.1)
 
 
 def test_ignored_pixels_teach_nothing():
