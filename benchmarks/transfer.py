@@ -30,10 +30,7 @@ def tuned():
         fields = annotated(lab)
         for title, model in (
             ("from scratch", trained(f"{lab}-scratch", fields)),
-            *(
-                (f"fine-tuned, seed {seed}", fine_tuned(f"{lab}-tuned-{seed}", fields, seed))
-                for seed in (0, 1)
-            ),
+            ("fine-tuned", fine_tuned(f"{lab}-tuned-0", fields)),
         ):
             verdict = model.card.verdict
             show(
