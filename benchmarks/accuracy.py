@@ -4,7 +4,7 @@ import argparse
 
 import cv2
 import numpy as np
-from labs import SMALL_LABS, leaving_one_out, published_f1, show, trained, wue1_split
+from labs import SMALL_LABS, annotated, fine_tuned, held_out, published_f1, show, trained, wue1_split
 from scipy.stats import linregress
 
 from celljury.inference.confidence import confidence
@@ -89,16 +89,16 @@ def wue1(recipe):
 
 
 def small_labs():
+    """Five images make five folds, so each member is tested on one image that it has not seen."""
     for lab in SMALL_LABS:
-        runs = [
-            [(field, field.find(Ensemble.of(model))) for field, model in leaving_one_out(lab, seed)]
-            for seed in SEEDS
-        ]
+        models = [fine_tuned(lab, seed) for seed in SEEDS]
+        runs = [list(held_out(model, annotated(lab))) for model in models]
         f1 = [
             np.mean([published_f1(lab, field, found.cells.labels()) for field, found in run]) for run in runs
         ]
         show(f"{lab}: F1 against the published consensus", f1, f"≥ {SMALL_TARGETS[lab]}")
         against_others(lab, runs)
+        show(f"{lab}: members that pass the gate, of 5", [len(m.card.verdict.passed) for m in models], "≥ 3")
 
 
 if __name__ == "__main__":

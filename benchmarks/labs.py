@@ -10,6 +10,7 @@ import numpy as np
 
 from celljury.annotations import read_labels
 from celljury.core.progress import silent
+from celljury.inference.ensemble import Ensemble
 from celljury.models.recipes import RECIPES
 from celljury.models.store import CARD_FILE, load_model, save_model
 from celljury.objects.labels import components, countable
@@ -71,16 +72,18 @@ def trained(name, fields, recipe=RECIPES["default"], **options):
     return load_model(folder)
 
 
-def fine_tuned(name, fields, seed=0):
-    """As `train` does it by default on a few images: from a library model that has seen none of them."""
-    return trained(name, fields, seed=seed, start=starting_model("auto", RECIPES["default"], fields))
+def fine_tuned(lab, seed=0):
+    """As `train` does it on a few images: from a library model that has seen none of them."""
+    start = starting_model("auto", RECIPES["default"], annotated(lab))
+    return trained(f"{lab}-tuned-{seed}", annotated(lab), seed=seed, start=start, keep_all=True)
 
 
-def leaving_one_out(lab, seed=0):
-    """Each image of a small lab, with the ensemble that the other four give."""
-    for field in annotated(lab):
-        others = [other for other in annotated(lab) if other is not field]
-        yield field, fine_tuned(f"{lab}-without-{field.name}-{seed}", others, seed)
+def held_out(model, fields):
+    """Each image with the cells that the member finds which did not learn from it."""
+    ensemble, by_name = Ensemble.of(model), {field.name: field for field in fields}
+    for member, runner in zip(model.card.members, ensemble.runners, strict=True):
+        for name in member.held_out:
+            yield by_name[name], by_name[name].find(replace(ensemble, runners=[runner]))
 
 
 def published_f1(lab, field, labels):

@@ -9,7 +9,7 @@ import sys
 import cv2
 import numpy as np
 import tifffile
-from labs import LABS, SMALL_LABS, leaving_one_out, show, trained, wue1_split
+from labs import LABS, annotated, fine_tuned, show, trained, wue1_split
 from scipy.stats import mannwhitneyu
 
 from celljury.inference import quality
@@ -121,9 +121,16 @@ if __name__ == "__main__":
     show("Share of damaged images flagged", np.mean([bool(q.flag) for q in every]))
     show("Share of clean images flagged", np.mean([bool(q.flag) for q in clean]), f"≤ 0.05, of {len(clean)}")
     if kinds is UNTUNED:
-        for lab in SMALL_LABS:
+        for lab in ("lab-mue", "lab-inns1", "lab-wue2"):
+            own = annotated(lab)
+            ensemble = Ensemble.of(fine_tuned(lab))
             flags = [
-                assessor(Ensemble.of(model), model.card.typical)(left.pixels).flag
-                for left, model in leaving_one_out(lab)
+                assessor(ensemble, typical_features([f for f in own if f is not left], ensemble))(
+                    left.pixels
+                ).flag
+                for left in own
             ]
-            show(f"Share of clean images flagged, {lab}, leaving one out", np.mean(list(map(bool, flags))))
+            show(
+                f"Share of clean images flagged, {lab}, typical of the other four",
+                np.mean(list(map(bool, flags))),
+            )

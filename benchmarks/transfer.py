@@ -30,7 +30,7 @@ def tuned():
         fields = annotated(lab)
         for title, model in (
             ("from scratch", trained(f"{lab}-scratch", fields)),
-            ("fine-tuned", fine_tuned(f"{lab}-tuned-0", fields)),
+            ("fine-tuned", fine_tuned(lab)),
         ):
             verdict = model.card.verdict
             show(

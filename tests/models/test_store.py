@@ -28,7 +28,8 @@ def test_a_model_of_format_1_opens_whole(model_folder, tmp_path):
     save_model(model, tmp_path)
     stored = json.loads((model_folder / "card.json").read_text())
     assert stored["format_version"] == 1
-    assert json.loads((tmp_path / "card.json").read_text()).items() >= stored.items()
+    saved = json.loads((tmp_path / "card.json").read_text())
+    assert saved.items() >= (stored | {"plan": stored["plan"] | {"threshold": 0.62}}).items()
     assert load_model(tmp_path).fingerprint == model.fingerprint
 
 

@@ -95,7 +95,7 @@ def test_crops_come_only_from_the_members_own_images():
 
 
 def test_dimmed_crops_have_fainter_cells_and_the_roughness_that_prediction_scales_to():
-    recipe = replace(SMALL, batch=200, crop_px=64, log_gain=0)
+    recipe = replace(SMALL, batch=200, crop_px=64, log_gain=0, dims=True)
     images, targets = draw(atlas_of(section(count=6)), [0], recipe, np.random.default_rng(0))
     values, cells = images[:, 0].sinh().numpy(), targets[FOREGROUND].numpy() > 0.5
     plain, dim = (np.median(values[half][cells[half]]) for half in (slice(100), slice(100, None)))

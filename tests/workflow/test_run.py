@@ -235,7 +235,7 @@ def test_a_result_that_cannot_be_removed_stops_the_run(study, monkeypatch, capsy
     shutil.rmtree(study / "annotations/cFOS/simulated-wide")
     monkeypatch.setattr(os, "unlink", refusing)
     assert main(["run", str(study)]) == 2
-    assert re.search(r"comparisons\.csv: .* close it there", capsys.readouterr().err)
+    assert re.search(r"statistics.* close it there", capsys.readouterr().err)
     assert not (study / "results/report.html").exists()
 
 

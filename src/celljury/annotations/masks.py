@@ -108,7 +108,7 @@ def read_tiff(path: Path, shape: Shape | None, image: Path | None) -> Mask | Out
     with decoding(path, "a TIFF file"), tifffile.TiffFile(path) as tif:
         check_ome_planes(path, tif.ome_metadata)
         series, imagej = tif.series[0], tif.imagej_metadata or {}
-        size = series.sizes["height"], series.sizes["width"]
+        size = series.keyframe.imagelength, series.keyframe.imagewidth
         check_size(path, size, shape, image)
 
         def outlines(key: str) -> Outlines:

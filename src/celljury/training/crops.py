@@ -80,6 +80,7 @@ def draw(
     values = crops[IMAGE, :, None]
     if not recipe.published:
         _degrade(values, random)
+        (_dim_half if recipe.dims else _add_noise)(values, random)
     gain = _per_crop(np.exp(random.uniform(-recipe.log_gain, recipe.log_gain, recipe.batch)), device)
     values = values * gain[:, None] + _per_crop(random.normal(0, _OFFSET, recipe.batch), device)[:, None]
     return compress(values), crops[:, :, margin : side - margin, margin : side - margin]
@@ -146,7 +147,7 @@ def _positions(
 
 
 def _degrade(values: Tensor, random: np.random.Generator) -> None:
-    """Make one crop look as if taken with larger pixels, one as if interpolated, and half with less light."""
+    """Make one crop look as if taken with larger pixels, and one as if interpolated."""
     values[:1] = functional.interpolate(
         functional.avg_pool2d(values[:1], 2), scale_factor=2.0, mode="bilinear"
     )
@@ -154,8 +155,15 @@ def _degrade(values: Tensor, random: np.random.Generator) -> None:
     smoothed = functional.avg_pool2d(values[1:2], 3, 1, 1, count_include_pad=False)
     # Smoothing lowers the roughness that an image is scaled by, so all of it looks brighter.
     values[1:2] = values[1:2].lerp(smoothed, blur) * (1.1 + 0.3 * blur)
-    # With less light, more of an image's roughness is noise, and the same cells are fainter against it.
-    # Without these crops, a network takes one lab's ratio of signal to noise for the mark of a cell.
+
+
+def _add_noise(values: Tensor, random: np.random.Generator) -> None:
+    noise = random.standard_normal(values[-1].shape, np.float32) * np.float32(random.uniform(0, 0.4))
+    values[-1] += torch.from_numpy(noise).to(values.device)
+
+
+def _dim_half(values: Tensor, random: np.random.Generator) -> None:
+    """With less light, more of an image's roughness is noise, and the same cells are fainter against it."""
     dim = values[(len(values) + 1) // 2 :]
     share = _per_crop(_DIMMEST ** random.random(len(dim)), values.device)[:, None]
     noise = torch.from_numpy(random.standard_normal(dim.shape, np.float32)).to(values.device)

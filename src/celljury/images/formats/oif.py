@@ -11,6 +11,7 @@ from typing import cast
 
 import numpy as np
 from oiffile import OifFile
+from tifffile import imread
 
 from celljury.core.errors import InputError
 from celljury.images.scene import Scene, micrometres
@@ -27,7 +28,7 @@ def scenes(path: Path, stack: ExitStack) -> list[Scene]:
         )
     file = stack.enter_context(OifFile(path))
     settings = file.mainfile
-    # The library's own listing of a folder misses it if its path has square brackets.
+    # The library's own listing of a folder misses its files if the path has square brackets.
     names = (
         [f"{folders[0].name}/{p.name}" for p in folders[0].glob("s_*")]
         if folders
@@ -52,7 +53,7 @@ def scenes(path: Path, stack: ExitStack) -> list[Scene]:
 
     @lru_cache(1)
     def plane(place: tuple) -> np.ndarray:
-        return file.asarray(planes[place])
+        return imread(path.parent / planes[place]) if folders else file.asarray(planes[place])
 
     return [
         Scene(
