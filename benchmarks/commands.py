@@ -29,9 +29,9 @@ sys.path.append(str(Path(__file__).parents[1]))
 
 from tests.app.driving import chromium, serving
 
-SIZES = {"small": (24, 6), "large": (1200, 60)}
+SIZES = {"small": (24, 6), "large": (720, 36)}
 """The images, and how many of them three simulated raters outlined."""
-SIDE_PX, GROWTH = 512, 50
+SIDE_PX, GROWTH = 512, 30
 TRAINING = "study/images study/annotations/cFOS"
 COMMANDS = {
     "--help": "--help",
