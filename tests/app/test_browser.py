@@ -94,6 +94,7 @@ def test_all_six_steps(tabs, page, address, root, tmp_path, model_folder):
     step(page, "Agreement")
     expect(page.get_by_role("row")).to_have_count(1 + 5)
     page.get_by_role("button", name=f"Image {code_of(outlined[0])[:5].upper()}").click()
+    painted(page)
     page.get_by_title("Outlined by rater-a", exact=True).click()
     expect(page.locator("canvas")).to_have_attribute("data-x", "107")
 

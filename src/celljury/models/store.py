@@ -34,9 +34,10 @@ class Model:
     def fingerprint(self) -> str:
         """Equal for two models exactly when they give the same predictions."""
         card = self.card
-        return value_hash(
-            [[m.weights_hash for m in card.members], card.plan.model_dump(), card.calibration, card.typical]
-        )
+        # A card may leave out the usual threshold, and is the same model with or without it.
+        plan = card.plan.model_dump(exclude={"threshold"})
+        plan |= card.plan.model_dump(include={"threshold"}, exclude_defaults=True)
+        return value_hash([[m.weights_hash for m in card.members], plan, card.calibration, card.typical])
 
 
 def weights_hash(weights: Weights) -> str:
