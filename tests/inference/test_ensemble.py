@@ -16,7 +16,7 @@ from celljury.models.architecture import Architecture
 from celljury.models.recipes import RECIPES
 from celljury.models.store import load_model
 from celljury.objects.similarity import similarity
-from celljury.training.device import torch_runner
+from celljury.training.device import choose_device, torch_runner
 from celljury.training.network import Network
 from tests.scenes import discs, section
 
@@ -49,7 +49,7 @@ def test_onnx_runtime_and_torch_agree(architecture):
     image = np.random.default_rng(1).standard_normal((side, side), np.float32)
     ours, theirs = (
         onnx_runner(architecture, weights)(image),
-        torch_runner(architecture, weights, torch.device("cpu"))(image),
+        torch_runner(architecture, weights, choose_device())(image),
     )
     assert np.ptp(ours) > 5
     assert np.abs(ours.astype(int) - theirs).max() <= 1

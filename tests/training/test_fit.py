@@ -15,7 +15,9 @@ from celljury.models.recipes import RECIPES
 from celljury.models.store import weights_hash
 from celljury.objects.similarity import similarity
 from celljury.training import fit as fitting
-from celljury.training.crops import Atlas, draw
+from celljury.training.atlas import Atlas
+from celljury.training.crops import choose, cut
+from celljury.training.device import choose_device
 from celljury.training.fit import Job, fit
 from celljury.training.loss import loss, loss_gradient
 from celljury.training.optimiser import Muon
@@ -29,14 +31,21 @@ NARROW_PAPER = replace(
 )
 
 
-def atlas_of(*sections, recipe=SMALL, ignore=None):
+on_every_device = pytest.mark.parametrize("device", sorted({"cpu", choose_device().type}))
+
+
+def atlas_of(*sections, recipe=SMALL, ignore=None, device="cpu"):
     examples = [
         Example(pixels, measure_levels([pixels]), Fraction(1), labels, labels > 0, ignore)
         for pixels, labels in sections
     ]
     return Atlas.of(
-        [planes(example, published=recipe.published) for example in examples], torch.device("cpu")
+        [planes(example, published=recipe.published) for example in examples], torch.device(device)
     )
+
+
+def draw(atlas, images, recipe, random):
+    return cut(atlas, torch.from_numpy(choose(atlas, images, recipe, random)), recipe)
 
 
 def fitted(job, atlas, path, score=lambda *_: math.nan, on_step=lambda _: None):
@@ -44,16 +53,20 @@ def fitted(job, atlas, path, score=lambda *_: math.nan, on_step=lambda _: None):
 
 
 @pytest.mark.parametrize(("recipe", "steps"), [(SMALL, 120), (NARROW_PAPER, 250)], ids=["default", "paper"])
-def test_a_member_learns_to_find_the_cells_of_another_image(recipe, steps, tmp_path):
-    atlas = atlas_of(section(1, count=40), section(2, count=40), recipe=recipe)
+@on_every_device
+def test_a_member_learns_to_find_the_cells_of_another_image(recipe, steps, device, tmp_path):
+    atlas = atlas_of(section(1, count=40), section(2, count=40), recipe=recipe, device=device)
     weights = fitted(Job(recipe, steps, (0, 1), (0, 1)), atlas, tmp_path / "state").weights
     pixels, labels = section(3)
     found = Ensemble(recipe.architecture, PLAN, [onnx_runner(recipe.architecture, weights)]).find(pixels)
     assert similarity(labels, found.cells.labels()).f1() > 0.6
 
 
-def test_training_repeats_exactly_also_when_it_was_interrupted(tmp_path, monkeypatch):
-    atlas, job = atlas_of(section()), Job(SMALL, 12, (5, 1), (0,))
+@on_every_device
+@pytest.mark.parametrize("recipe", [SMALL, NARROW_PAPER], ids=["default", "paper"])
+def test_training_repeats_exactly_also_when_it_was_interrupted(recipe, device, tmp_path, monkeypatch):
+    """On CUDA, step 8 is replayed in one training and run directly in the other."""
+    atlas, job = atlas_of(section(), recipe=recipe, device=device), Job(recipe, 12, (5, 1), (0,))
     expected = weights_hash(fitted(job, atlas, tmp_path / "a").weights)
     assert weights_hash(fitted(replace(job, seed=(6, 1)), atlas, tmp_path / "b").weights) != expected
 
@@ -67,6 +80,21 @@ def test_training_repeats_exactly_also_when_it_was_interrupted(tmp_path, monkeyp
     steps = []
     assert weights_hash(fitted(job, atlas, tmp_path / "c", on_step=steps.append).weights) == expected
     assert steps[0] == 8
+
+
+def test_a_training_goes_on_from_another_devices_state(tmp_path, monkeypatch):
+    job, steps = Job(SMALL, 12, (5, 1), (0,)), []
+    monkeypatch.setattr(fitting, "_SAVE_EVERY_S", -1)
+    for device, last in (("cpu", 4), (choose_device().type, 8), ("cpu", 12)):
+
+        def interrupt(step, last=last):
+            steps.append(step)
+            if step == last:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            fitted(job, atlas_of(section(), device=device), tmp_path / "state", on_step=interrupt)
+    assert steps == list(range(1, 13))
 
 
 def test_only_the_published_recipe_returns_its_best_checkpoint(tmp_path):

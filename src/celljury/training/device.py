@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import threading
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
@@ -12,6 +14,9 @@ from celljury.inference.runtime import Runner
 from celljury.models.architecture import Architecture
 from celljury.models.store import Weights
 from celljury.training.network import Network
+
+_PREDICTING = threading.Lock()
+"""One tile at a time: a GPU gains nothing from more, they could exhaust its memory, and MPS is not thread-safe."""
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -38,15 +43,21 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     )
 
 
+def own_stream(device: torch.device) -> AbstractContextManager[None]:
+    """On CUDA, a queue for the calling thread's work, so that members overlap on the GPU. Results repeat exactly."""
+    if device.type != "cuda":
+        return nullcontext()
+    torch.backends.cudnn.deterministic = True
+    return torch.cuda.stream(torch.cuda.Stream(device))
+
+
 def torch_runner(architecture: Architecture, weights: Weights, device: torch.device) -> Runner:
     """A member on a GPU, in float32 so that it finds what the processor finds."""
-    network = Network(architecture)
-    network.load(weights)
-    network.to(device).eval()
+    network = Network(architecture, weights).to(device).eval()
     torch.backends.cudnn.allow_tf32 = False
 
     def run(image: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
+        with _PREDICTING, torch.inference_mode():
             probabilities = network(torch.from_numpy(image).to(device)[None, None])[0].sigmoid()
             return (probabilities * 255).round().to(torch.uint8).cpu().numpy()
 

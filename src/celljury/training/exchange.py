@@ -22,10 +22,7 @@ class _Whole(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.zoom = float(model.card.plan.zoom_for(None))
-        networks = [Network(model.card.architecture) for _ in model.weights]
-        for network, weights in zip(networks, model.weights, strict=True):
-            network.load(weights)
-        self.members = nn.ModuleList(networks)
+        self.members = nn.ModuleList(Network(model.card.architecture, weights) for weights in model.weights)
 
     def forward(self, raw: Tensor) -> Tensor:
         image = (

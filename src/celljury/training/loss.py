@@ -25,8 +25,6 @@ def loss_gradient(logits: Tensor, planes: Tensor) -> Tensor:
 
 def _aligned(logits: Tensor, planes: Tensor) -> tuple[Tensor, Tensor]:
     channels = logits.shape[1]
-    share = (
-        torch.tensor(_CHANNEL_WEIGHTS[:channels], device=logits.device)[:, None, None]
-        / planes[WEIGHT].numel()
-    )
+    share = torch.linspace(*_CHANNEL_WEIGHTS, 2, device=logits.device)[:channels, None, None]
+    share /= planes[WEIGHT].numel()
     return planes[FOREGROUND : FOREGROUND + channels].transpose(0, 1), planes[WEIGHT, :, None] * share

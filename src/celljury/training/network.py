@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 import torch
@@ -18,18 +19,24 @@ def compress(values: Tensor) -> Tensor:
 
 
 class _Convolution(nn.Module):
-    def __init__(self, layer: Layer, shape: tuple[int, ...], generator: torch.Generator) -> None:
+    def __init__(self, layer: Layer, shape: tuple[int, ...]) -> None:
         super().__init__()
         self.layer = layer
-        inputs = shape[0] if layer.op == "upconv" else shape[1] * layer.kernel**2
-        deviation = (2 / inputs) ** 0.5 * (1 if layer.norm or layer.slope is not None else 0.1)
-        weight = nn.init.trunc_normal_(torch.empty(shape), generator=generator) * deviation / 0.88
-        self.weight = nn.Parameter(weight.contiguous(memory_format=torch.channels_last))
+        self.weight = nn.Parameter(torch.empty(shape, memory_format=torch.channels_last))
         self.bias = nn.Parameter(torch.zeros(layer.channels))
         if layer.norm:
             self.scale = nn.Parameter(torch.ones(layer.channels))
             self.mean = nn.Buffer(torch.zeros(layer.channels))
             self.variance = nn.Buffer(torch.ones(layer.channels))
+
+    def randomise(self, generator: torch.Generator) -> None:
+        """He initialisation from a truncated normal distribution."""
+        layer, shape = self.layer, self.weight.shape
+        inputs = shape[0] if layer.op == "upconv" else shape[1] * layer.kernel**2
+        deviation = (2 / inputs) ** 0.5 * (1 if layer.norm or layer.slope is not None else 0.1)
+        self.weight.data.copy_(
+            nn.init.trunc_normal_(torch.empty(shape), generator=generator) * deviation / 0.88
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         layer = self.layer
@@ -45,15 +52,21 @@ class _Convolution(nn.Module):
 
 
 class Network(nn.Module):
-    """Maps (batch, 1, rows, columns) to logits. He initialisation from a truncated normal distribution."""
+    """Maps (batch, 1, rows, columns) to logits. `start` is a member's weights, or a seed for random ones."""
 
-    def __init__(self, architecture: Architecture, seed: int = 0) -> None:
+    def __init__(self, architecture: Architecture, start: Mapping[str, np.ndarray] | int = 0) -> None:
         super().__init__()
         self.layers = layers(architecture)
-        shapes, generator = weight_shapes(architecture), torch.Generator().manual_seed(seed)
+        shapes = weight_shapes(architecture)
         for layer in self.layers:
             if shape := shapes.get(f"{layer.name}.weight"):
-                self.add_module(layer.name, _Convolution(layer, shape, generator))
+                self.add_module(layer.name, _Convolution(layer, shape))
+        if isinstance(start, int):
+            generator = torch.Generator().manual_seed(start)
+            for convolution in self.children():
+                cast(_Convolution, convolution).randomise(generator)
+        else:
+            self._load(start)
 
     def forward(self, image: Tensor) -> Tensor:
         values = {INPUT: image}
@@ -82,13 +95,15 @@ class Network(nn.Module):
     def weights(self) -> dict[str, np.ndarray]:
         """The arrays that a model stores, in half precision. Variances would overflow it, so their roots stand in."""
         return {
-            name.replace(".variance", ".deviation"): np.ascontiguousarray(
-                (value.sqrt() if name.endswith(".variance") else value).cpu().numpy(), np.float16
-            )
+            name.replace(".variance", ".deviation"): (value.sqrt() if name.endswith(".variance") else value)
+            .half()
+            .contiguous()
+            .cpu()
+            .numpy()
             for name, value in self.state_dict().items()
         }
 
-    def load(self, weights: Mapping[str, np.ndarray]) -> None:
+    def _load(self, weights: Mapping[str, np.ndarray]) -> None:
         self.load_state_dict(
             {
                 name.replace(".deviation", ".variance"): torch.tensor(value, dtype=torch.float32)

@@ -37,9 +37,9 @@ class Muon(torch.optim.Optimizer):
                 velocity = self.state[kernel]["velocity"].mul_(_MOMENTUM).add_(gradient)
                 updates.append(gradient.add(velocity, alpha=_MOMENTUM))
             whiteners = _inverse_roots(torch.stack([update @ update.T for update in updates]))
-            for kernel, update, whitener in zip(group["params"], updates, whiteners, strict=True):
-                decay = 1 - group["lr"] * group["weight_decay"]
-                _matrix(kernel).addmm_(whitener, update, beta=decay, alpha=-group["lr"])
+            decay = 1 - group["lr"] * group["weight_decay"]
+            for kernel, update, step in zip(group["params"], updates, whiteners * group["lr"], strict=True):
+                _matrix(kernel).mul_(decay).addmm_(step, update, alpha=-1)
 
 
 def _matrix(kernel: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,12 +24,30 @@ class Schedule:
     optimisers: list[torch.optim.Optimizer]
     share: Callable[[int], float]
 
-    def step(self, step: int) -> None:
+    def __post_init__(self) -> None:
+        for group in self.groups():
+            group["peak"], group["lr"] = group["lr"], torch.tensor(0.0, device=group["params"][0].device)
+
+    def groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in self.optimisers for group in optimiser.param_groups]
+
+    def set_rates(self, step: int) -> None:
+        """Rates are tensors, which change in place, so that a recorded step reads the new ones."""
+        for group in self.groups():
+            group["lr"].fill_(group["peak"] * self.share(step))
+
+    def step(self) -> None:
         for optimiser in self.optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = optimiser.defaults["lr"] * self.share(step)
             optimiser.step()
             optimiser.zero_grad()
+
+    def state(self) -> list[dict[int, Any]]:
+        return [optimiser.state_dict()["state"] for optimiser in self.optimisers]
+
+    def restore(self, state: list[dict[int, Any]]) -> None:
+        """The state may come from another kind of device."""
+        for optimiser, saved in zip(self.optimisers, state, strict=True):
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": saved})
 
 
 def compact_schedule(network: Network, steps: int, *, fine_tuning: bool) -> Schedule:
@@ -45,14 +64,16 @@ def compact_schedule(network: Network, steps: int, *, fine_tuning: bool) -> Sche
 
 def one_cycle(network: Network, steps: int, peak_rate: float) -> Schedule:
     """Adam, rising from a tenth of the peak rate for half of the steps and falling back for the other half."""
-    adam = torch.optim.Adam(network.parameters(), peak_rate)
+    adam = torch.optim.Adam(network.parameters(), peak_rate, fused=True)
     return Schedule([adam], lambda step: 1 - 0.9 * abs(2 * step / max(steps - 1, 1) - 1))
 
 
 def rate_sweep(network: Network, steps: int) -> Schedule:
     """The learning-rate finder's trial (Smith 2018, arXiv:1803.09820): Adam at an exponentially rising rate."""
     rates = np.geomspace(*FINDER_RATES, steps)
-    return Schedule([torch.optim.Adam(network.parameters(), 1.0)], lambda step: float(rates[step]))
+    return Schedule(
+        [torch.optim.Adam(network.parameters(), 1.0, fused=True)], lambda step: float(rates[step])
+    )
 
 
 def found_rate(losses: list[float]) -> float:

@@ -11,7 +11,10 @@ from pathlib import Path
 
 from celljury.core.errors import InputError
 from celljury.inference.ensemble import Ensemble
-from celljury.models.store import Model, load_model, save_model
+from celljury.inference.runtime import onnx_runner
+from celljury.models.architecture import Architecture
+from celljury.models.plan import Plan
+from celljury.models.store import Model, Weights, load_model, save_model
 
 _IMAGES_WORTH_A_GPU, _BYTES_WORTH_A_GPU = 100, 2**28
 """Starting torch takes as long as the processor needs for about this many images, or a slide this large."""
@@ -23,7 +26,10 @@ def local_loader(model: Model, device: str, files: Sequence[Path]) -> Callable[[
 
     def load() -> Ensemble:
         large = (not path.is_file() or path.stat().st_size > _BYTES_WORTH_A_GPU for path in files)
-        return _ensemble(model, device, much_work=len(files) >= _IMAGES_WORTH_A_GPU or any(large))
+        card = model.card
+        much_work = card.architecture.kind == "paper" or len(files) >= _IMAGES_WORTH_A_GPU or any(large)
+        where = "cpu" if device == "auto" and not much_work else device
+        return ensemble_on(where, card.architecture, card.plan, model.weights)
 
     return partial(_alone, cache(load))
 
@@ -44,19 +50,15 @@ def _stored_ensemble(folder: Path, fingerprint: str, device: str) -> Ensemble:
     model = load_model(folder)
     if model.fingerprint != fingerprint:
         raise InputError(folder, "The model changed while celljury was running.", "Run the command again.")
-    return _ensemble(model, device, much_work=True)
+    return ensemble_on(device, model.card.architecture, model.card.plan, model.weights)
 
 
-def _ensemble(model: Model, device: str, *, much_work: bool) -> Ensemble:
+def ensemble_on(device: str, architecture: Architecture, plan: Plan, members: Sequence[Weights]) -> Ensemble:
+    """torch is imported only if a GPU is asked for, or likely to be there."""
     gpu_likely = shutil.which("nvidia-smi") or (platform.system(), platform.machine()) == ("Darwin", "arm64")
-    if device not in ("auto", "cpu") or (device == "auto" and gpu_likely and much_work):
+    if device != "cpu" and (device != "auto" or gpu_likely):
         from celljury.training.device import choose_device, torch_runner
 
-        where, card = choose_device(device), model.card
-        if where.type != "cpu":
-            return Ensemble(
-                card.architecture,
-                card.plan,
-                [torch_runner(card.architecture, weights, where) for weights in model.weights],
-            )
-    return Ensemble.of(model)
+        if (where := choose_device(device)).type != "cpu":
+            return Ensemble(architecture, plan, [torch_runner(architecture, own, where) for own in members])
+    return Ensemble(architecture, plan, [onnx_runner(architecture, own) for own in members])

@@ -22,17 +22,16 @@ from celljury.core.files import value_hash, write_bytes
 from celljury.core.parallel import cores, in_threads
 from celljury.core.progress import CURVE, Progress
 from celljury.core.version import __version__
-from celljury.inference.ensemble import Ensemble
-from celljury.inference.runtime import onnx_runner
 from celljury.models.plan import Plan
 from celljury.models.recipes import Recipe
 from celljury.models.store import Weights, weights_hash
 from celljury.objects.similarity import similarity
 from celljury.workflow.annotated import Annotated
 from celljury.workflow.cluster import Relay, current_cluster
+from celljury.workflow.loading import ensemble_on
 
 if TYPE_CHECKING:
-    from celljury.training.crops import Atlas
+    from celljury.training.atlas import Atlas
     from celljury.training.fit import Fitted
 
 _CURVE_IMAGES = 2
@@ -109,11 +108,9 @@ def fit_members(
 
 
 def _fit_here(lesson: _Lesson, listen: Progress) -> list[Fitted]:
-    """Small networks train fastest with a thread each. Large ones take turns on all cores, or on the GPU."""
+    """Small networks train fastest with a thread each. Large ones take turns, as all do on MPS."""
     atlas, stop = _atlas(lesson), threading.Event()
-    side_by_side = (
-        len(lesson.folds) if atlas.table.device.type == "cpu" and not lesson.recipe.published else 1
-    )
+    side_by_side = 1 if lesson.recipe.published or atlas.device.type == "mps" else len(lesson.folds)
 
     def tell(task: str, step: int, total: int) -> None:
         if stop.is_set():
@@ -144,7 +141,7 @@ def _fit_on_worker(path: Path, tell: Progress, index: int) -> Fitted:
 
 def _atlas(lesson: _Lesson) -> Atlas:
     """Takes the planes out of the lesson, so that they are in memory once."""
-    from celljury.training.crops import Atlas
+    from celljury.training.atlas import Atlas
     from celljury.training.device import choose_device
 
     atlas = Atlas.of(lesson.planes, choose_device(lesson.device))
@@ -153,23 +150,15 @@ def _atlas(lesson: _Lesson) -> Atlas:
 
 
 def _fit(lesson: _Lesson, atlas: Atlas, index: int, threads: int, tell: Progress) -> Fitted:
-    from celljury.training.device import torch_runner
     from celljury.training.fit import Job, fit
 
-    fold, recipe, where = lesson.folds[index], lesson.recipe, atlas.table.device
+    fold, recipe = lesson.folds[index], lesson.recipe
     watched = [lesson.watched[i] for i in _watched(fold, recipe)]
     references = [choosing_part(field.reference, recipe) for field in watched]
 
     def score(step: int, weights: Weights) -> float:
-        architecture = recipe.architecture
-        runner = (
-            onnx_runner(architecture, weights)
-            if where.type == "cpu"
-            else torch_runner(architecture, weights, where)
-        )
-        found = (
-            field.find(Ensemble(architecture, lesson.plan, [runner])).cells.labels() for field in watched
-        )
+        member = ensemble_on(atlas.device.type, recipe.architecture, lesson.plan, [weights])
+        found = (field.find(member).cells.labels() for field in watched)
         values = [
             r.f1(similarity(r.cells.labels(), r.countable(labels)))
             for r, labels in zip(references, found, strict=True)

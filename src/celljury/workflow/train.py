@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from celljury.core.progress import Progress, silent
 from celljury.inference import quality
 from celljury.inference.confidence import calibrate
 from celljury.inference.ensemble import Ensemble
-from celljury.inference.runtime import onnx_runner
 from celljury.models.architecture import Architecture
 from celljury.models.card import About, Card, Member, Training
 from celljury.models.folds import assign_folds, units
@@ -25,12 +24,13 @@ from celljury.models.gate import ImageScore, judge
 from celljury.models.library import SHIPPED, START_KEYWORDS, STARTING_POINTS, locate
 from celljury.models.plan import Kind, Plan, derive_plan
 from celljury.models.recipes import Recipe, recipe_named
-from celljury.models.store import Model, Weights, load_model, save_model, weights_hash
+from celljury.models.store import Model, load_model, save_model, weights_hash
 from celljury.objects.similarity import matched
 from celljury.study.ledger import RECORDS
 from celljury.study.output import claim
 from celljury.workflow.annotated import Annotated, load_annotated
-from celljury.workflow.cluster import on_cluster
+from celljury.workflow.cluster import current_cluster, on_cluster
+from celljury.workflow.loading import ensemble_on
 from celljury.workflow.members import Fold, fit_members, scored_part
 from celljury.workflow.paths import optional_path
 from celljury.workflow.reading import Reading
@@ -174,12 +174,12 @@ def train_ensemble(
     )
 
     weights = [member.weights for member in fitted]
-    scores, cell_evidence, cell_matched = _out_of_fold(annotated, folds, weights, plan, recipe, progress)
+    # The machine that directs a cluster need not have its workers' device.
+    whole = ensemble_on("cpu" if current_cluster() else options.device, recipe.architecture, plan, weights)
+    scores, cell_evidence, cell_matched = _out_of_fold(annotated, folds, whole, recipe, progress)
     verdict = judge(scores, len(folds))
     kept = tuple(range(1, len(folds) + 1)) if options.keep_all else verdict.passed or verdict.dropped
-    ensemble = Ensemble(
-        recipe.architecture, plan, [onnx_runner(recipe.architecture, weights[n - 1]) for n in kept]
-    )
+    ensemble = replace(whole, runners=[whole.runners[n - 1] for n in kept])
     card = Card(
         name=name,
         about=about,
@@ -295,15 +295,12 @@ def _folds(annotated: Sequence[Annotated], options: TrainingOptions) -> list[Fol
 def _out_of_fold(
     annotated: Sequence[Annotated],
     folds: Sequence[Fold],
-    weights: Sequence[Weights],
-    plan: Plan,
+    ensemble: Ensemble,
     recipe: Recipe,
     progress: Progress,
 ) -> tuple[list[ImageScore], np.ndarray, np.ndarray]:
     """Each member's scores on its held-out images; and for each cell found, its evidence and whether it is right."""
-    members = [
-        Ensemble(recipe.architecture, plan, [onnx_runner(recipe.architecture, own)]) for own in weights
-    ]
+    members = [replace(ensemble, runners=[runner]) for runner in ensemble.runners]
     jobs = [(number, annotated[i]) for number, fold in enumerate(folds, 1) for i in fold.held_out]
 
     def test(job: tuple[int, Annotated]) -> tuple[ImageScore, np.ndarray, np.ndarray]:
