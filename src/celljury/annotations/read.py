@@ -97,7 +97,9 @@ def read_regions(path: Path, shape: Shape, image: Path | None = None) -> list[Re
 
 def read_area(path: Path, shape: Shape, image: Path | None = None) -> PixelSet:
     """All pixels that a file outlines, as one set."""
-    return PixelSet.union([outline.pixels for outline in read_outlines(path, shape, image).objects])
+    outlines = read_outlines(path, shape, image)
+    require_areas(path, outlines)
+    return PixelSet.union([outline.pixels for outline in outlines.objects])
 
 
 def _read(path: Path, shape: Shape | None, image: Path | None) -> Mask | Outlines:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +42,7 @@ class Studies:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self._open: dict[Path, Study] = {}
+        self._opening = threading.Lock()
 
     def folder(self, relative: str) -> Path:
         return inside(self.root, self.root / relative)
@@ -57,13 +59,15 @@ class Studies:
         return folder
 
     def study(self, relative: str, *, afresh: bool) -> Study:
-        study = self._open.get(self.folder(relative))
-        if study is None or afresh:
-            study = open_study(self.checked_folder(relative))
-            for path in {path for ref in study.images for path in ref.files}:
-                inside(self.root, path)
-            self._open[study.folder] = study
-        return study
+        """Requests that come at once, as thumbnails do, wait for the first to open it."""
+        with self._opening:
+            study = self._open.get(self.folder(relative))
+            if study is None or afresh:
+                study = open_study(self.checked_folder(relative))
+                for path in {path for ref in study.images for path in ref.files}:
+                    inside(self.root, path)
+                self._open[study.folder] = study
+            return study
 
 
 def inside(root: Path, path: Path) -> Path:

@@ -24,19 +24,20 @@ class _Opened(NamedTuple):
 
 _LOCK = threading.Lock()
 _idle: list[_Opened] = []
-_keepers: list[object] = []
+_keepers = 0
 
 
 @contextmanager
 def keeping_open() -> Iterator[None]:
     """For a job on many images, in any threads. Its end closes the files, which Windows keeps locked till then."""
+    global _keepers
     with _LOCK:
-        _keepers.append(keeper := object())
+        _keepers += 1
     try:
         yield
     finally:
         with _LOCK:
-            _keepers.remove(keeper)
+            _keepers -= 1
             _close_beyond(0)
 
 

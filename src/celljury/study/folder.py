@@ -152,9 +152,7 @@ def _markers(folder: Path, settings: Settings, images: list[str], problems: list
         )
         ignore = ignored.get(name.casefold(), shared)
         areas = pair(images, ignore) if ignore else Pairing({}, [])
-        problems += clicked.problems
-        # A file without an image may be a misnamed one, unless every image has its own.
-        problems += areas.problems if len(areas.files) < len(images) else []
+        problems += clicked.problems + areas.problems_unless_it_has(images)
         markers.append(
             Marker(
                 name,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -25,6 +25,10 @@ class Pairing:
 
     files: dict[str, Path]
     problems: list[Problem]
+
+    def problems_unless_it_has(self, images: Iterable[str]) -> list[Problem]:
+        """A file without an image may be a misnamed one, unless each image that matters has its own."""
+        return [] if self.files.keys() >= set(images) else self.problems
 
 
 def find_outlines(folder: Path) -> dict[str, Path]:
@@ -93,6 +97,14 @@ def pair(names: Sequence[str], folder: Path) -> Pairing:
         if path.suffix.lower() in _OTHER_OUTLINE_SUFFIXES and any(i not in claims for i in images_of(name))
     ]
     return Pairing({name: claims[name][0] for name in names if len(claims.get(name, ())) == 1}, problems)
+
+
+def pair_by_shared_name(names: Sequence[str], folder: Path) -> Pairing:
+    """Pair where the names are those of outline files, as `0001_cFOS`, and the folder has `0001_ignore`."""
+    endings = {name[name.rfind("_") :] if "_" in name else "" for name in names}
+    stems = {name.removesuffix(next(iter(endings))) if len(endings) == 1 else name: name for name in names}
+    pairing = pair(list(stems), folder)
+    return Pairing({stems[stem]: path for stem, path in pairing.files.items()}, pairing.problems)
 
 
 def common_names(folders: Sequence[Path]) -> list[str]:

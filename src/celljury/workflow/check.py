@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from celljury.annotations import read_outlines, read_regions
+from celljury.annotations import read_area, read_outlines, read_regions
 from celljury.core.box import Shape
 from celljury.core.errors import Problem, collecting
 from celljury.core.parallel import in_threads
@@ -22,6 +22,8 @@ from celljury.workflow.imaging import differences_between_groups, mixes_bit_dept
 from celljury.workflow.reading import reading_for
 from celljury.workflow.references import outline_files, read_cell_outlines
 
+_Reader = Callable[[Path, Shape, Path], object]
+
 
 @dataclass(frozen=True)
 class Checkup:
@@ -35,6 +37,7 @@ class Checkup:
     annotated: dict[str, int]
     """The annotated images of each marker."""
     intensities_comparable: bool
+    headers: dict[str, ImageInfo] = field(repr=False)
 
 
 @keeping_open()
@@ -89,7 +92,8 @@ def examine(study: Study) -> Checkup:
         notes += differences_between_groups(study, readable)
         if not (comparable := not mixes_bit_depths(study, readable)):
             notes.append("Images of one batch differ in bit depth, so their intensities are not compared.")
-    return Checkup(list(dict.fromkeys(problems)), unreadable, notes, len(study.images), annotated, comparable)
+    problems = list(dict.fromkeys(problems))
+    return Checkup(problems, unreadable, notes, len(study.images), annotated, comparable, infos)
 
 
 def _channel_problems(marker: Marker, infos: dict[str, ImageInfo]) -> dict[str, Problem]:
@@ -152,14 +156,15 @@ def _check_outlines(
 
 
 def _check_regions(study: Study, infos: dict[str, ImageInfo], problems: list[Problem]) -> None:
-    def read(job: tuple[str, Path, Callable[[Path, Shape, Path], object]]) -> None:
+    def read(job: tuple[str, Path, _Reader]) -> None:
         name, path, reader = job
         with collecting(problems):
             reader(path, infos[name].size, Path(infos[name].source))
 
-    others = [files for marker in study.markers for files in (marker.ignored, marker.manual_counts)]
-    jobs = [
-        *((name, path, read_regions) for name, path in study.regions.items()),
-        *dict.fromkeys((name, path, read_outlines) for files in others for name, path in files.items()),
+    kinds: list[tuple[dict[str, Path], _Reader]] = [
+        (study.regions, read_regions),
+        *((marker.ignored, read_area) for marker in study.markers),
+        *((marker.manual_counts, read_outlines) for marker in study.markers),
     ]
+    jobs = dict.fromkeys((name, path, reader) for files, reader in kinds for name, path in files.items())
     list(in_threads(read, [job for job in jobs if job[0] in infos]))

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from celljury.annotations import Outlines, read_outlines, require_areas
+from celljury.annotations import Outlines, read_area, read_outlines
 from celljury.core.box import Shape
 from celljury.core.csv import write_csv
-from celljury.core.errors import InputError, Problem, refuse
+from celljury.core.errors import InputError, refuse
 from celljury.core.parallel import in_threads
 from celljury.core.pixels import PixelSet
 from celljury.core.progress import Progress, silent
@@ -27,10 +27,9 @@ from celljury.objects.similarity import (
     sparse_similarity,
 )
 from celljury.study.output import claim
-from celljury.study.pairing import common_names, pair
+from celljury.study.pairing import Pairing, common_names, pair, pair_by_shared_name
 from celljury.workflow.labelled import cells_of, is_one_file, is_slide_labels, read_slide_labels
 from celljury.workflow.paths import label_folder, optional_path
-from celljury.workflow.references import paired_by_shared_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +110,9 @@ def _files(sides: list[Path], ignore: Path | None) -> list[dict[str, Path]]:
         return [{name_of(Path(sides[0].name)): path} if path else {} for path in (*sides, ignore)]
     names = common_names(sides)
     pairings = [pair(names, side) for side in sides]
-    problems: list[Problem] = [problem for pairing in pairings for problem in pairing.problems]
-    ignored = paired_by_shared_name(names, ignore, problems) if ignore else {}
-    refuse(problems)
-    return [*(pairing.files for pairing in pairings), ignored]
+    pairings.append(pair_by_shared_name(names, ignore) if ignore else Pairing({}, []))
+    refuse(problem for pairing in pairings for problem in pairing.problems)
+    return [pairing.files for pairing in pairings]
 
 
 def _match(reference: Path, other: Path, ignore: Path | None, min_area_px: float) -> Similarity:
@@ -167,11 +165,8 @@ def _shape(side: Cells | Outlines) -> Shape | None:
 
 
 def _area(path: Path, shape: Shape, image: Path) -> PixelSet:
-    found = _read(path, shape, image)
-    if isinstance(found, Cells):
-        return found.covered()
-    require_areas(path, found)
-    return PixelSet.union([outline.pixels for outline in found.objects])
+    slide = is_slide_labels(path)
+    return read_slide_labels(path, shape, image).covered() if slide else read_area(path, shape, image)
 
 
 def _canvas(*sides: Cells | Outlines) -> Shape:

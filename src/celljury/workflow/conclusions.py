@@ -40,14 +40,10 @@ def conclude(
     study: Study, results: Sequence[MarkerResult], tables: StudyTables, mark: str
 ) -> Conclusions | str:
     """The conclusions, written to `results/statistics`; or why the images that remain allow none."""
-    design, table, variants = study.design, compared_rows(tables.measures), compared_rows(tables.variants)
+    design = study.design
     assert design is not None
-    if table.empty:
-        return (
-            "Every image trained the model, and training images stay out of "
-            "the statistics. Add images that nobody has outlined."
-        )
     try:
+        table, variants = compared_rows(tables.measures), compared_rows(tables.variants)
         analysis = analyse(table, design, source="The images that did not train the model")
     except InputError as error:
         return str(error)

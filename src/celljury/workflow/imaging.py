@@ -22,12 +22,10 @@ def mixes_bit_depths(study: Study, infos: dict[str, ImageInfo]) -> bool:
 
     A 16-bit file that does not say how many bits it uses may well hold the 12 that another states.
     """
-    types, bits = defaultdict[object, set](set), defaultdict[object, set](set)
-    for name, row in study.samples.loc[list(infos)].iterrows():
-        if not row["exclude"]:
-            types[row.get("batch")].add(infos[name].dtype)
-            bits[row.get("batch")].add(infos[name].significant_bits)
-    return any(len(found - {None}) > 1 for found in (*types.values(), *bits.values()))
+    samples = study.samples.loc[list(infos)]
+    depths = pd.DataFrame([(info.dtype, info.significant_bits) for info in infos.values()], samples.index)
+    batches = samples.get("batch", pd.Series("", samples.index))
+    return bool((depths[samples["exclude"] == ""].groupby(batches).nunique() > 1).any(axis=None))
 
 
 def differences_between_groups(study: Study, infos: dict[str, ImageInfo]) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -31,12 +32,12 @@ from celljury.workflow.validate import validate_frozen
 class MarkerResult:
     marker: Marker
     model: Model
-    agreement: Agreement | None
-    annotated: list[str]
     outputs: Outputs
     done: list[str]
     """The images that have cells."""
     unreadable: dict[str, Problem]
+    agreement: Agreement | None = None
+    annotated: Sequence[str] = ()
 
 
 def run_marker(
@@ -64,7 +65,7 @@ def count_marker(
     done, unreadable = predict_images(
         model, images, reading, outputs, ledger, variants=True, device=device, progress=progress
     )
-    return MarkerResult(marker, model, None, [], outputs, done, unreadable)
+    return MarkerResult(marker, model, outputs, done, unreadable)
 
 
 def study_references(study: Study, marker: Marker, progress: Progress) -> list[Reference]:

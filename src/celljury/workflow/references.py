@@ -22,7 +22,7 @@ from celljury.core.progress import Progress, silent
 from celljury.images import ImageRef, describe
 from celljury.models.plan import Kind
 from celljury.objects.labels import areas_px
-from celljury.study.pairing import common_names, pair
+from celljury.study.pairing import Pairing, common_names, pair, pair_by_shared_name
 from celljury.workflow.reading import Reading
 
 MAX_RATERS = 60
@@ -72,26 +72,15 @@ def outline_files(
         problems += pairing.problems
         for name, path in pairing.files.items():
             by_image[name][folder.resolve().name if folder == raters else folder.name] = path
-    ignored = {}
-    if ignore is not None:
-        spare: list[Problem] = []
-        ignored = (paired_by_shared_name if images is None else _paired)(names, ignore, spare)
-        # A file without an image may be a misnamed one, unless every outlined image has its own.
-        problems += spare if by_image.keys() - ignored.keys() else []
+    ignored = (pair_by_shared_name if images is None else pair)(names, ignore) if ignore else Pairing({}, [])
+    problems += ignored.problems_unless_it_has(by_image)
     if found is None:
         refuse(problems)
     else:
         found += problems
     if not by_image:
         raise InputError(raters, "It holds no outlines.", _LAYOUT)
-    return OutlineFiles({name: by_image[name] for name in names if name in by_image}, ignored)
-
-
-def paired_by_shared_name(names: Sequence[str], folder: Path, problems: list[Problem]) -> dict[str, Path]:
-    """Pair where the names are those of outline files, as `0001_cFOS`, and the folder has `0001_ignore`."""
-    endings = {name[name.rfind("_") :] if "_" in name else "" for name in names}
-    stems = {name.removesuffix(next(iter(endings))) if len(endings) == 1 else name: name for name in names}
-    return {stems[stem]: path for stem, path in _paired(list(stems), folder, problems).items()}
+    return OutlineFiles({name: by_image[name] for name in names if name in by_image}, ignored.files)
 
 
 def read_fields(name: str, files: OutlineFiles, image: ImageRef | None, kind: Kind) -> list[Field]:
@@ -202,9 +191,3 @@ def median_size(pixel_sizes_um: Sequence[float | None]) -> float | None:
 def area_scales(pixel_sizes_um: Sequence[float | None], usual_um: float | None) -> list[float]:
     """What turns each image's areas into pixels of the usual size; 1 where a size is unknown."""
     return [(size / usual_um) ** 2 if size and usual_um else 1 for size in pixel_sizes_um]
-
-
-def _paired(names: Sequence[str], folder: Path, problems: list[Problem]) -> dict[str, Path]:
-    pairing = pair(names, folder)
-    problems += pairing.problems
-    return pairing.files

@@ -79,16 +79,10 @@ def compare_groups(
     notes, mark = [], _mark(rows, table)
     if "trained_on" in rows:
         trained = flags(rows["trained_on"], str(table))
-        if trained.all():
-            raise InputError(
-                table,
-                "Every image trained the model, and training images stay out of the statistics.",
-                "Add images that nobody has outlined.",
-            )
         if trained.any():
             names = rows["image"][trained] if "image" in rows else rows.index[trained]
             notes.append(f"Left out, because they trained the model: image {listed(names)}.")
-        rows = compared_rows(rows.assign(trained_on=trained))
+        rows = compared_rows(rows.assign(trained_on=trained), table)
     measures = tuple(_column(rows, name) for name in measures)
     if factors is None:
         described = rows.drop(columns=list(measures), errors="ignore")
@@ -115,8 +109,14 @@ def compare_groups(
     return analysis
 
 
-def compared_rows(table: pd.DataFrame) -> pd.DataFrame:
+def compared_rows(table: pd.DataFrame, source: str | Path = "This study") -> pd.DataFrame:
     """Training images stay out: a model is more accurate on them than on the rest."""
+    if len(table) and table["trained_on"].all():
+        raise InputError(
+            source,
+            "Every image trained the model, and training images stay out of the statistics.",
+            "Add images that nobody has outlined.",
+        )
     return table[~table["trained_on"]].drop(columns="trained_on").reset_index(drop=True)
 
 

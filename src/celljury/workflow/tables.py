@@ -167,9 +167,8 @@ def _regions(
     if with_whole or not regions:
         regions.append(whole_image((rows, columns)))
     files = {marker.name: marker.ignored[ref.name] for marker in study.markers if ref.name in marker.ignored}
-    return _Regions(
-        regions, {name: read_area(path, (rows, columns), ref.path) for name, path in files.items()}
-    )
+    areas = {path: read_area(path, (rows, columns), ref.path) for path in set(files.values())}
+    return _Regions(regions, {name: areas[path] for name, path in files.items()})
 
 
 def _rows(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from celljury.core.errors import Problem, collecting
-from celljury.images import describe, keeping_open
+from celljury.images import ImageInfo, keeping_open
 from celljury.models.library import library
 from celljury.study.folder import Study, open_study
 from celljury.study.layout import IMAGES
@@ -60,54 +60,59 @@ class Overview:
 @keeping_open()
 def overview(folder: Path) -> Overview:
     problems, settings, study, grid, notes = list[Problem](), None, None, None, []
+    images = {}
     with collecting(problems):
         settings = read_settings(folder).model_dump()
         study = open_study(folder)
         settings["markers"] = {marker.name: marker.settings.model_dump() for marker in study.markers}
         checkup = examine(study)
         problems += [*checkup.problems, *checkup.unreadable.values()]
+        images = _images(study, checkup.headers)
         notes, grid = [*checkup.notes, *draft_notes(study)], read_grid(study)
+    sources = _image_sources(study) if study else {}
     return Overview(
         settings_text(folder),
         revision_of(folder / SETTINGS_FILE),
         settings,
         list(library()),
-        [_placed(problem, folder, study) for problem in dict.fromkeys(problems)],
+        [_placed(problem, folder, sources) for problem in dict.fromkeys(problems)],
         notes,
-        _images(study) if study else {},
+        images,
         grid,
     )
 
 
-def _images(study: Study) -> dict[str, ImageFacts]:
-    chosen, raters, facts = chosen_images(study), Counter[str](), {}
+def _images(study: Study, headers: dict[str, ImageInfo]) -> dict[str, ImageFacts]:
+    chosen, raters = chosen_images(study), Counter[str]()
     for marker in study.markers:
         raters |= Counter(outlined_images(study, marker))
-    for ref in study.images:
-        with collecting(list[Problem]()):
-            info = describe(ref)
-            rows, columns = info.size
-            facts[ref.name] = ImageFacts(
-                columns,
-                rows,
-                info.planes,
-                info.pixel_size_um,
-                info.channels,
-                ref.name in chosen,
-                raters[ref.name],
-            )
-    return facts
+    return {
+        name: ImageFacts(
+            info.size[1],
+            info.size[0],
+            info.planes,
+            info.pixel_size_um,
+            info.channels,
+            name in chosen,
+            raters[name],
+        )
+        for name, info in headers.items()
+    }
 
 
-def _placed(problem: Problem, folder: Path, study: Study | None) -> Finding:
+def _image_sources(study: Study) -> dict[Path, str]:
+    """The image that a problem with this source concerns."""
+    sources = {
+        path: ref.name for ref in study.images for path in (ref.path, Path(f"{ref.path} ({ref.name})"))
+    }
+    return sources | {Path(problem.source): name for name, problem in study.unreadable.items()}
+
+
+def _placed(problem: Problem, folder: Path, sources: dict[Path, str]) -> Finding:
     path = Path(problem.source)
     if path == folder / SETTINGS_FILE or SETTINGS_FILE in problem.remedy or not path.is_relative_to(folder):
         return Finding(problem, "settings", [], None)
     if path.is_relative_to(folder / IMAGES):
-        sources = {
-            s: r.name for r in (study.images if study else ()) for s in (r.path, Path(f"{r.path} ({r.name})"))
-        }
-        sources |= {Path(own.source): name for name, own in (study.unreadable if study else {}).items()}
         return Finding(problem, "images", [], sources.get(path))
     if path == folder or path.parent == folder:
         rows = [

@@ -6,6 +6,14 @@ import { messages, problemNotice } from "../messages.js";
 const HELP =
   "Ctrl+D copies the cell above; a block from a spreadsheet can be pasted. Tick the images that raters should outline.";
 
+/** A lookup of the items that have a key. Null is no key. */
+function grouped(items, keysOf) {
+  const groups = new Map();
+  for (const item of items)
+    for (const key of keysOf(item)) if (key !== null) (groups.get(key) ?? groups.set(key, []).get(key)).push(item);
+  return (key) => groups.get(key) ?? [];
+}
+
 export function sheetCard({ signal }, refresh) {
   const [table, findings, kept, status] = [
     el("table"),
@@ -156,7 +164,7 @@ export function sheetCard({ signal }, refresh) {
     layout = String([grid.rows.length, grid.columns]);
   }
 
-  function describe(own, { image, number, cells }, channel, at) {
+  function describe(own, { image, cells }, channel, concerning, isSole) {
     const facts = images[image];
     cells.forEach((value, column) => own.inputs[column].value !== value && (own.inputs[column].value = value));
     Object.assign(own.tick, {
@@ -179,11 +187,7 @@ export function sheetCard({ signal }, refresh) {
         facts.channels.join(", "),
       );
     }
-    const concerning = [
-      ...at("sheet").filter(({ rows }) => rows.includes(number)),
-      ...at("images").filter((finding) => image && finding.image === image),
-    ];
-    own.drop.hidden = Boolean(image) && grid.rows.filter((row) => row.image === image).length === 1;
+    own.drop.hidden = isSole;
     own.line.classList.toggle("faulty", concerning.length > 0);
     fill(
       own.problems,
@@ -205,7 +209,13 @@ export function sheetCard({ signal }, refresh) {
     ({ grid, images } = overview);
     if (layout !== String([grid.rows.length, grid.columns])) build();
     const channel = Object.values(overview.settings.markers)[0]?.channel;
-    grid.rows.forEach((row, index) => describe(lines[index], row, channel, at));
+    const ofImage = grouped(grid.rows, ({ image }) => [image]);
+    const byRow = grouped(at("sheet"), ({ rows }) => rows);
+    const byImage = grouped(at("images"), ({ image }) => [image]);
+    grid.rows.forEach((row, index) => {
+      const concerning = [...byRow(row.number), ...byImage(row.image)];
+      describe(lines[index], row, channel, concerning, ofImage(row.image).length === 1);
+    });
   }
 
   return { element, show };
