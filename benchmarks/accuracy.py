@@ -1,18 +1,30 @@
-"""Accuracy of a recipe on the article's labs: python benchmarks/accuracy.py [wue1|small] [--recipe R]"""
+"""Accuracy of a recipe on the article's labs: python benchmarks/accuracy.py [wue1|small] [--recipe R]
+
+It trains and predicts on a GPU if there is one.
+"""
 
 import argparse
+from itertools import combinations
 
 import cv2
 import numpy as np
-from labs import SMALL_LABS, annotated, fine_tuned, held_out, published_f1, show, trained, wue1_split
+from labs import (
+    SMALL_LABS,
+    annotated,
+    ensemble_of,
+    fine_tuned,
+    held_out,
+    published_f1,
+    show,
+    trained,
+    wue1_split,
+)
 from scipy.stats import linregress
 
 from celljury.inference.confidence import confidence
-from celljury.inference.ensemble import Ensemble
 from celljury.models.recipes import RECIPES
 from celljury.objects.similarity import matched, similarity
 
-SEEDS = (0, 1)
 SMALL_TARGETS = {"lab-mue": 0.85, "lab-inns1": 0.86, "lab-wue2": 0.76}
 CHANGES = {
     "gain × 0.5, rounded": (1, lambda x: (x * 0.5).round().astype(np.uint8)),
@@ -47,10 +59,10 @@ def calibration_error(model, run):
     return np.abs(np.bincount((stated * 10).astype(int), stated - right)).sum() / len(stated)
 
 
-def wue1(recipe):
+def wue1(recipe, seeds):
     development, test = wue1_split()
-    models = [trained(f"wue1-{recipe}-{seed}", development, RECIPES[recipe], seed=seed) for seed in SEEDS]
-    ensembles = [Ensemble.of(model) for model in models]
+    models = [trained(f"wue1-{recipe}-{seed}", development, RECIPES[recipe], seed=seed) for seed in seeds]
+    ensembles = [ensemble_of(model) for model in models]
     runs = [[(field, field.find(ensemble)) for field in test] for ensemble in ensembles]
     f1 = [
         np.mean([published_f1("lab-wue1", field, found.cells.labels()) for field, found in run])
@@ -59,9 +71,13 @@ def wue1(recipe):
     show("lab-wue1: F1 against the published consensus", f1, "≥ 0.81")
     scores = against_others("lab-wue1", runs)
     between = [
-        similarity(a.cells.labels(), b.cells.labels()).f1() for (_, a), (_, b) in zip(*runs, strict=True)
+        similarity(a.cells.labels(), b.cells.labels()).f1()
+        for pair in combinations(runs, 2)
+        for (_, a), (_, b) in zip(*pair, strict=True)
     ]
-    show("lab-wue1: F1 between seeds", np.mean(between), "≥ 0.97")
+    if between:
+        show("lab-wue1: F1 between seeds", np.mean(between), "≥ 0.97")
+    show("lab-wue1: members that pass the gate, of 4", [len(m.card.verdict.passed) for m in models], "≥ 3")
     errors = np.array([[score.count / score.reference_count - 1 for score in run] for run in scores])
     show("lab-wue1: count error per image, absolute", np.abs(errors).mean(axis=1), "≤ 0.08")
     show("lab-wue1: count error per image, signed", errors.mean(axis=1))
@@ -74,6 +90,11 @@ def wue1(recipe):
         f"± {trend.stderr:.3f}, p = {trend.pvalue:.2f}",
     )
     show("lab-wue1: calibration error of confidence", list(map(calibration_error, models, runs)), "≤ 0.05")
+    if recipe == "default":
+        robustness(ensembles, test, f1)
+
+
+def robustness(ensembles, test, f1):
     for title, (coarseness, change) in CHANGES.items():
 
         def changed_f1(ensemble, field, change=change, coarseness=coarseness):
@@ -88,10 +109,10 @@ def wue1(recipe):
         show(f"lab-wue1: change in F1 with {title}", np.subtract(changed, f1), "within 0.03")
 
 
-def small_labs():
+def small_labs(seeds):
     """Five images make five folds, so each member is tested on one image that it has not seen."""
     for lab in SMALL_LABS:
-        models = [fine_tuned(lab, seed) for seed in SEEDS]
+        models = [fine_tuned(lab, seed) for seed in seeds]
         runs = [list(held_out(model, annotated(lab))) for model in models]
         f1 = [
             np.mean([published_f1(lab, field, found.cells.labels()) for field, found in run]) for run in runs
@@ -105,8 +126,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=["wue1", "small"])
     parser.add_argument("--recipe", default="default", choices=list(RECIPES), help="for lab-wue1")
+    parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
     if arguments.part != "small":
-        wue1(arguments.recipe)
+        wue1(arguments.recipe, range(arguments.seeds))
     if arguments.part != "wue1":
-        small_labs()
+        small_labs(range(arguments.seeds))

@@ -2,6 +2,8 @@
 
 import csv
 import os
+import sys
+import time
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,6 +18,7 @@ from celljury.models.store import CARD_FILE, load_model, save_model
 from celljury.objects.labels import components, countable
 from celljury.objects.similarity import similarity
 from celljury.workflow.annotated import load_annotated
+from celljury.workflow.loading import ensemble_on
 from celljury.workflow.reading import Reading
 from celljury.workflow.train import TrainingOptions, starting_model, train_ensemble
 
@@ -65,11 +68,15 @@ def trained(name, fields, recipe=RECIPES["default"], **options):
     """An ensemble, which is kept in benchmarks/work. Remove that folder to train anew."""
     folder = WORK / "models" / name
     if not (folder / CARD_FILE).exists():
-        save_model(
-            train_ensemble(fields, TrainingOptions(recipe, **options), name, folder / ".training", silent),
-            folder,
-        )
+        began = time.perf_counter()
+        model = train_ensemble(fields, TrainingOptions(recipe, **options), name, folder / ".training", silent)
+        save_model(model, folder)
+        print(f"trained {name} in {time.perf_counter() - began:.0f} s", file=sys.stderr)
     return load_model(folder)
+
+
+def ensemble_of(model):
+    return ensemble_on("auto", model.card.architecture, model.card.plan, model.weights)
 
 
 def fine_tuned(lab, seed=0):
