@@ -1,4 +1,4 @@
-"""Accuracy of a recipe on the article's labs: python benchmarks/accuracy.py [wue1|small] [--recipe R]
+"""Accuracy of a recipe on the article's labs: python benchmarks/accuracy.py [LAB ...] [--recipe R]
 
 It trains and predicts on a GPU if there is one.
 """
@@ -13,7 +13,6 @@ from labs import (
     annotated,
     ensemble_of,
     fine_tuned,
-    held_out,
     published_f1,
     show,
     trained,
@@ -109,26 +108,33 @@ def robustness(ensembles, test, f1):
         show(f"lab-wue1: change in F1 with {title}", np.subtract(changed, f1), "within 0.03")
 
 
-def small_labs(seeds):
-    """Five images make five folds, so each member is tested on one image that it has not seen."""
-    for lab in SMALL_LABS:
-        models = [fine_tuned(lab, seed) for seed in seeds]
-        runs = [list(held_out(model, annotated(lab))) for model in models]
-        f1 = [
-            np.mean([published_f1(lab, field, found.cells.labels()) for field, found in run]) for run in runs
-        ]
-        show(f"{lab}: F1 against the published consensus", f1, f"≥ {SMALL_TARGETS[lab]}")
-        against_others(lab, runs)
-        show(f"{lab}: members that pass the gate, of 5", [len(m.card.verdict.passed) for m in models], "≥ 3")
+def small_lab(lab, seeds):
+    """Each image is scored by a whole ensemble that `train` makes of the lab's other four."""
+    fields = annotated(lab)
+    models = [[fine_tuned(lab, seed, without=field) for field in fields] for seed in seeds]
+    runs = [
+        [(field, field.find(ensemble_of(model))) for field, model in zip(fields, own, strict=True)]
+        for own in models
+    ]
+    f1 = [np.mean([published_f1(lab, field, found.cells.labels()) for field, found in run]) for run in runs]
+    show(f"{lab}: F1 against the published consensus", f1, f"≥ {SMALL_TARGETS[lab]}")
+    scores = against_others(lab, runs)
+    errors = [np.mean([abs(score.count / score.reference_count - 1) for score in run]) for run in scores]
+    show(f"{lab}: count error per image, absolute", errors)
+    show(
+        f"{lab}: ensembles that are validated, of 5",
+        [sum(m.card.verdict.validated for m in own) for own in models],
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["wue1", "small"])
+    parser.add_argument("labs", nargs="*", default=["lab-wue1", *SMALL_LABS])
     parser.add_argument("--recipe", default="default", choices=list(RECIPES), help="for lab-wue1")
     parser.add_argument("--seeds", type=int, default=2)
     arguments = parser.parse_args()
-    if arguments.part != "small":
-        wue1(arguments.recipe, range(arguments.seeds))
-    if arguments.part != "wue1":
-        small_labs(range(arguments.seeds))
+    for lab in arguments.labs:
+        if lab == "lab-wue1":
+            wue1(arguments.recipe, range(arguments.seeds))
+        else:
+            small_lab(lab, range(arguments.seeds))

@@ -12,7 +12,6 @@ import numpy as np
 
 from celljury.annotations import read_labels
 from celljury.core.progress import silent
-from celljury.inference.ensemble import Ensemble
 from celljury.models.recipes import RECIPES
 from celljury.models.store import CARD_FILE, load_model, save_model
 from celljury.objects.labels import components, countable
@@ -79,18 +78,11 @@ def ensemble_of(model):
     return ensemble_on("auto", model.card.architecture, model.card.plan, model.weights)
 
 
-def fine_tuned(lab, seed=0):
+def fine_tuned(lab, seed=0, without=None):
     """As `train` does it on a few images: from a library model that has seen none of them."""
-    start = starting_model("auto", RECIPES["default"], annotated(lab))
-    return trained(f"{lab}-tuned-{seed}", annotated(lab), seed=seed, start=start, keep_all=True)
-
-
-def held_out(model, fields):
-    """Each image with the cells that the member finds which did not learn from it."""
-    ensemble, by_name = Ensemble.of(model), {field.name: field for field in fields}
-    for member, runner in zip(model.card.members, ensemble.runners, strict=True):
-        for name in member.held_out:
-            yield by_name[name], by_name[name].find(replace(ensemble, runners=[runner]))
+    fields = [field for field in annotated(lab) if field is not without]
+    name = f"{lab}-tuned-{seed}" + (f"-without-{without.name}" if without else "")
+    return trained(name, fields, seed=seed, start=starting_model("auto", RECIPES["default"], fields))
 
 
 def published_f1(lab, field, labels):
