@@ -134,6 +134,20 @@ def test_a_worker_that_cannot_see_the_files_is_explained(client, tmp_path):
         list(results)
 
 
+def test_a_worker_without_celljury_is_explained(client, tmp_path):
+    victim = list(client.nthreads())[:1]
+    client.run(exec, "import sys, celljury as c; sys.kept, sys.modules['celljury'] = c, None", workers=victim)
+    try:
+        with (
+            pytest.raises(InputError, match="cannot import celljury"),
+            cluster.on_cluster(client.scheduler.address, records=tmp_path),
+            cluster.tasks(abs, [1], print) as results,
+        ):
+            list(results)
+    finally:
+        client.run(exec, "import sys; sys.modules['celljury'] = sys.kept", workers=victim)
+
+
 def test_a_lost_worker_changes_nothing(client, local, model_folder, tmp_path):
     victims = list(client.run(os.getpid).values())[:1]
 

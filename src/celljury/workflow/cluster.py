@@ -15,6 +15,7 @@ from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -35,6 +36,7 @@ _CONNECT_S = 10
 _RELAY_EVERY_S = 0.5
 _ASK_SLURM_EVERY_S = 30
 _GO_ON = "run the command again; finished work is kept."
+_CANNOT_IMPORT = "The cluster cannot import celljury."
 _INSTALL = f"Install celljury {__version__} for the scheduler and for every worker."
 _CURRENT: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
@@ -132,13 +134,18 @@ class Cluster:
         logging.getLogger("distributed").setLevel(logging.ERROR)
         target = self._submit_jobs(self.slurm) if self.slurm else self.address
         try:
-            return self.stack.enter_context(Client(target, timeout=_CONNECT_S, set_as_default=False))
+            client = self.stack.enter_context(Client(target, timeout=_CONNECT_S, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(
                 self.source,
                 f"No Dask scheduler answers there ({error}).",
                 "Start one with `dask scheduler`, and give the address that it prints.",
             ) from None
+        # A worker that cannot unpickle its task ends, and the task would then wait for ever.
+        answers = client.run(import_module, "celljury", on_error="return")
+        if any(isinstance(answer, ImportError) for answer in answers.values()):
+            raise InputError(self.source, _CANNOT_IMPORT, _INSTALL)
+        return client
 
     def results(
         self,
@@ -209,7 +216,7 @@ class Cluster:
                 "deserialization of the task graph" not in str(error)
             ):
                 raise
-            raise InputError(self.source, "The cluster cannot import celljury.", _INSTALL) from None
+            raise InputError(self.source, _CANNOT_IMPORT, _INSTALL) from None
 
     def _submit_jobs(self, slurm: SlurmSettings) -> Any:
         from dask_jobqueue import SLURMCluster
