@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,6 +37,14 @@ def test_every_problem_is_listed_at_once_and_nothing_is_trained(study):
     with pytest.raises(celljury.InputError):
         celljury.run_study(study)
     assert not (study / "results").exists()
+
+
+def test_an_area_to_ignore_that_encloses_nothing_is_refused(study):
+    (study / "ignore").mkdir()
+    line = {"type": "Feature", "geometry": {"type": "LineString", "coordinates": [[5, 5], [90, 90]]}}
+    (study / "ignore" / "mouse-01_section-1.geojson").write_text(json.dumps(line))
+    [problem] = celljury.check_study(study).problems
+    assert "no outline of an area" in problem.cause
 
 
 def test_imaging_that_differs_between_the_groups_is_named(study):

@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 import celljury
 from celljury.cli import options
-from celljury.cli.show import DONE, progress_display, say, table
+from celljury.cli.show import DONE, plural, progress_display, say, table
 
 models = App(name="models", help="List, show, add, export and rank the models of the library.")
 
@@ -44,7 +44,7 @@ def show(model: options.Model, /) -> int:
     )
     start = f"from {training.started_from}" if training.started_from else "from scratch"
     say(
-        f"  training: {len(training.images)} images, {len(training.raters)} raters; "
+        f"  training: {plural(len(training.images), 'image')}, {plural(len(training.raters), 'rater')}; "
         f"recipe {training.recipe}, {training.steps} steps {start}, seed {training.seed}"
     )
     say(verdict.summary)

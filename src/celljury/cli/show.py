@@ -21,6 +21,10 @@ def say(*lines: object) -> None:
     sys.stdout.writelines(f"{line}\n" for line in lines if line != "")
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def complain(problems: Iterable[object]) -> None:
     found = list(problems)
     sys.stderr.writelines(f"{problem}\n" for problem in found[:_MAX_PROBLEMS])

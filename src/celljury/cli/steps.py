@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 import celljury
 from celljury.cli import options
-from celljury.cli.show import DONE, UNSOUND, complain, progress_display, say, table
+from celljury.cli.show import DONE, UNSOUND, complain, plural, progress_display, say, table
 
 if TYPE_CHECKING:
     from celljury.models.gate import Verdict
@@ -50,8 +50,8 @@ def consensus(
     )
     fields = agreement.images
     say(
-        f"{fields['count'].sum()} cells of at least {fields['min_area_px'].median():.0f} "
-        f"px in {len(fields)} images: {out / 'labels'}"
+        f"{plural(fields['count'].sum(), 'cell')} of at least {fields['min_area_px'].median():.0f} "
+        f"px in {plural(len(fields), 'image')}: {out / 'labels'}"
     )
     return DONE
 
@@ -83,7 +83,7 @@ def compare(
         f"{path}: The other side has no file of this name, so it is not scored." for path in result.unpaired
     )
     table(result.images.to_dict("records"))
-    say(f"Means over {len(result.images)} images:")
+    say(f"Means over {plural(len(result.images), 'image')}:")
     table([result.means])
     return DONE
 
@@ -224,7 +224,7 @@ def predict(
         )
     if not result.card.verdict.validated:
         say("This model is not validated; images.csv says so.")
-    say(f"{sum(result.counts.values())} cells in {len(result.images)} images: {out}")
+    say(f"{plural(sum(result.counts.values()), 'cell')} in {plural(len(result.images), 'image')}: {out}")
     return UNSOUND if result.problems else DONE
 
 
@@ -279,7 +279,7 @@ def measure(
         result.images[["image", "region", "count", "count_per_mm2", "mean_intensity"]].to_dict("records"),
         limit=20,
     )
-    say(f"{len(result.cells)} cells: {out}")
+    say(f"{plural(len(result.cells), 'cell')}: {out}")
     return UNSOUND if result.problems else DONE
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import celljury
 from celljury.cli import options
-from celljury.cli.show import BAD_INPUT, DONE, UNSOUND, complain, progress_display, say
+from celljury.cli.show import BAD_INPUT, DONE, UNSOUND, complain, plural, progress_display, say
 
 if TYPE_CHECKING:
     from celljury.workflow.run import StudyResult
@@ -33,7 +33,8 @@ def init(study: options.Study, /) -> int:
     say(*(f"Created {path}" for path in scaffold.created))
     if scaffold.images:
         say(
-            f"Found {scaffold.images} images. Fill in the sample sheet, add the outlines, then: celljury check {study}"
+            f"Found {plural(scaffold.images, 'image')}. Fill in the sample sheet, "
+            f"add the outlines, then: celljury check {study}"
         )
     else:
         say(f"Put the images into {study / 'images'}, and run this command again to draft the sample sheet.")
@@ -49,7 +50,7 @@ def check(study: options.Study, /) -> int:
         complain([*problems, f"{len(problems)} to mend."])
         return BAD_INPUT
     outlined = ", ".join(f"{count} outlined for {marker}" for marker, count in checkup.annotated.items())
-    say(f"No problems: {checkup.images} images, {outlined}.")
+    say(f"No problems: {plural(checkup.images, 'image')}, {outlined}.")
     return DONE
 
 
