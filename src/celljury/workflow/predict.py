@@ -141,7 +141,7 @@ def predict_images(
         outputs = replace(outputs, folder=outputs.folder.absolute())
         loader = worker_loader(model, device, outputs.folder / RECORDS / "model")
     else:
-        loader = local_loader(model, device, [path for ref in images for path in ref.files])
+        loader = local_loader(model, device, images)
 
     def plan(ref: ImageRef) -> tuple[Job, bool] | None:
         """The image's job, and whether it is done."""
