@@ -15,6 +15,7 @@ Kind = Literal["cells", "area"]
 """Whether a marker shows cells to count, or an area to count them in."""
 
 STANDARD_DIAMETER_PX = 11.5
+USUAL_THRESHOLD = 0.62
 _ACCEPTED_DIAMETERS_PX = (9.5, 17.5)
 _AREA_ZOOM = 0.25
 _ZOOMS = sorted(
@@ -36,7 +37,7 @@ class Plan(BaseModel):
     pixel_size_um: float | None = Field(default=None, gt=0)
     intensity_range: tuple[float, float]
     """The median background and the median cell of the training images, in their own values. For the reader."""
-    threshold: float = Field(default=0.62, ge=0.62, le=0.85)
+    threshold: float = Field(default=USUAL_THRESHOLD, ge=USUAL_THRESHOLD, le=0.85)
     """The probability that a cell must reach somewhere, if touching cells are told apart."""
 
     def coarseness(self, pixel_size_um: float | None) -> float:

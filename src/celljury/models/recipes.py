@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from celljury.core.errors import InputError
 from celljury.models.architecture import Architecture
+from celljury.models.plan import USUAL_THRESHOLD
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Recipe:
     dims: bool = False
     """Whether half of the crops look as if taken with less light. That frees a model from its labs' ratios of
     signal to noise, and so keeps it from learning how faint a cell one lab's raters accept."""
-    threshold: float = 0.62
+    threshold: float = USUAL_THRESHOLD
     """The probability that a cell must reach. It suits what the augmentation teaches."""
 
     @property
