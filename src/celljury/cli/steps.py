@@ -115,7 +115,7 @@ def train(
     Args:
         start: A model to fine-tune, or "scratch". By default, a library model if there are few images.
         seed: The same seed gives the same ensemble.
-        recipe: "thorough" spends more time for more accuracy; "paper" is the article's.
+        recipe: "thorough" spends more time for a little more accuracy; "paper" is the article's.
         samples: A sample sheet, so that each animal's images stay in one fold.
         kind: Whether the outlines are of cells, or of an area to count cells in.
         rater: Learn from this rater alone: an expert model.

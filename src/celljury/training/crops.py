@@ -69,8 +69,9 @@ def cut(atlas: Atlas, choices: Tensor, recipe: Recipe) -> tuple[Tensor, Tensor]:
         )
         smoothed = functional.avg_pool2d(values[_BLURRED], 3, 1, 1, count_include_pad=False)
         values[_BLURRED].lerp_(smoothed, blur[_BLURRED])
-    stretches = atlas.noise.unfold(0, side * side, 1)
-    noise = stretches[(stretch.view(-1) * (len(stretches) - 1)).long()].view_as(values)
+    first = (stretch * (len(atlas.noise) - side**2)).long()
+    at = first.view(-1, 1) + torch.arange(side**2, device=atlas.device)
+    noise = atlas.noise.index_select(0, at.view(-1)).view_as(values)
     values = torch.addcmul(offset, values, gain).addcmul_(noise, noisiness)
     return compress(values), crops[:, :, margin : side - margin, margin : side - margin]
 
