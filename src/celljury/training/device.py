@@ -16,7 +16,7 @@ from celljury.models.store import Weights
 from celljury.training.network import Network
 
 _PREDICTING = threading.Lock()
-"""One tile at a time: a GPU gains nothing from more, they could exhaust its memory, and MPS is not thread-safe."""
+"""One tile at a time: one for each core could exhaust a GPU's memory, and MPS is not thread-safe."""
 
 
 def choose_device(name: str = "auto") -> torch.device:
