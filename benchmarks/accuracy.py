@@ -91,6 +91,7 @@ def wue1(recipe, seeds):
     show("lab-wue1: calibration error of confidence", list(map(calibration_error, models, runs)), "≤ 0.05")
     if recipe == "default":
         robustness(ensembles, test, f1)
+        noisier(ensembles[0], test)
 
 
 def robustness(ensembles, test, f1):
@@ -106,6 +107,16 @@ def robustness(ensembles, test, f1):
 
         changed = [np.mean([changed_f1(ensemble, field) for field in test]) for ensemble in ensembles]
         show(f"lab-wue1: change in F1 with {title}", np.subtract(changed, f1), "within 0.03")
+
+
+def noisier(ensemble, test):
+    """Cells are judged against the noise, so a noisier image of the same field has fewer."""
+    random, ratios = np.random.default_rng(0), []
+    for field in test:
+        noise_sd = np.diff(field.pixels.astype(float)).std() / 2**0.5
+        pixels = field.pixels + random.normal(0, noise_sd * (1.2**2 - 1) ** 0.5, field.pixels.shape)
+        ratios.append(len(ensemble.find(pixels, field.pixel_size_um).cells) / len(field.find(ensemble).cells))
+    show("lab-wue1: change in count with 20% more noise", np.mean(ratios) - 1)
 
 
 def small_lab(lab, seeds):

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,16 @@ def test_an_area_to_ignore_that_encloses_nothing_is_refused(study):
     (study / "ignore" / "mouse-01_section-1.geojson").write_text(json.dumps(line))
     [problem] = celljury.check_study(study).problems
     assert "no outline of an area" in problem.cause
+
+
+def test_a_noisier_group_is_named(study):
+    sheet, random = pd.read_csv(study / "samples.csv"), np.random.default_rng(0)
+    for name in sheet["image"][sheet["condition"] == "trained"]:
+        [path] = (study / "images").glob(f"{Path(name).stem}.*")
+        pixels = tifffile.imread(path)
+        noise = random.normal(0, np.diff(pixels.astype(float)).std(), pixels.shape)
+        tifffile.imwrite(path, (pixels + noise).clip(0).astype(pixels.dtype))
+    assert any("background noise of cFOS differs" in note for note in celljury.check_study(study).notes)
 
 
 def test_imaging_that_differs_between_the_groups_is_named(study):

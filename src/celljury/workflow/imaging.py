@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,18 @@ import pandas as pd
 from celljury.core.box import Box
 from celljury.core.errors import Problem, collecting
 from celljury.images import ImageInfo
+from celljury.inference.levels import measure_levels
 from celljury.study.folder import Marker, Study
 from celljury.workflow.reading import reading_for
 
-_SATURATION_IMAGES, _SATURATION_PX = 8, 1024
+_SAMPLED_IMAGES, _SAMPLE_PX = 8, 1024
+
+
+class _Middle(NamedTuple):
+    """The middle of an image: the share of its pixels at their maximum, and its background's roughness."""
+
+    saturated: float
+    roughness: float
 
 
 def mixes_bit_depths(study: Study, infos: dict[str, ImageInfo]) -> bool:
@@ -58,21 +67,44 @@ def differences_between_groups(study: Study, infos: dict[str, ImageInfo]) -> Ite
     if depths and max(depths.values()) > 1.1 * min(depths.values()):
         found = "; ".join(f"{group}: {planes:.3g} planes" for group, planes in depths.items())
         yield f"The stack depth differs between the groups ({found}). Deeper stacks hold more cells."
+    one_scale = len({infos[name].dtype for names in groups.values() for name in names}) == 1
     for marker in study.markers:
-        saturated = {group: _saturation(study, marker, names) for group, names in groups.items()}
-        if saturated and max(saturated.values()) > 0.002 + 4 * min(saturated.values()):
-            found = "; ".join(f"{group}: {share:.2%}" for group, share in saturated.items())
-            yield f"The saturation of {marker.name} differs between the groups ({found} of the pixels)."
+        middles = {group: _middles(study, marker, names) for group, names in groups.items()}
+        middles = {group: own for group, own in middles.items() if own}
+        if len(middles) > 1:
+            yield from _saturation(marker, middles)
+            yield from _roughness(marker, middles) if one_scale else ()
 
 
-def _saturation(study: Study, marker: Marker, names: list[str]) -> float:
-    """The share of pixels at an image's maximum, in the middle of a few of the images."""
-    refs, shares, for_the_run = {ref.name: ref for ref in study.images}, [], list[Problem]()
-    for name in names[:: -(-len(names) // _SATURATION_IMAGES)]:
+def _saturation(marker: Marker, middles: dict[str, list[_Middle]]) -> Iterator[str]:
+    shares = {group: np.mean([one.saturated for one in own]) for group, own in middles.items()}
+    if max(shares.values()) > 0.002 + 4 * min(shares.values()):
+        found = "; ".join(f"{group}: {share:.2%}" for group, share in shares.items())
+        yield f"The saturation of {marker.name} differs between the groups ({found} of the pixels)."
+
+
+def _roughness(marker: Marker, middles: dict[str, list[_Middle]]) -> Iterator[str]:
+    """Images vary, so the middle halves of two groups must lie apart."""
+    low, middle, high = np.transpose(
+        [np.quantile([one.roughness for one in own], (0.25, 0.5, 0.75)) for own in middles.values()]
+    )
+    if low.max() > 1.1 * high.min():
+        found = "; ".join(f"{group}: {value:.3g}" for group, value in zip(middles, middle, strict=True))
+        yield (
+            f"The background noise of {marker.name} differs between the groups ({found}). "
+            "Unless the cells are brighter in step with it, fewer of them are found where it is higher."
+        )
+
+
+def _middles(study: Study, marker: Marker, names: list[str]) -> list[_Middle]:
+    """Of a few of the images."""
+    refs, middles, for_the_run = {ref.name: ref for ref in study.images}, [], list[Problem]()
+    for name in names[:: -(-len(names) // _SAMPLED_IMAGES)]:
         with collecting(for_the_run), reading_for(study, marker).open(refs[name]) as channel:
             row, column = (side // 2 for side in channel.shape)
-            pixels = channel.read(
-                Box(row, column, row, column).grown(_SATURATION_PX // 2).within(Box.whole(channel.shape))
+            box = Box(row, column, row, column).grown(_SAMPLE_PX // 2)
+            pixels = channel.read(box.within(Box.whole(channel.shape)))
+            middles.append(
+                _Middle(float(np.mean(pixels == pixels.max())), measure_levels([pixels]).roughness)
             )
-            shares.append(np.mean(pixels == pixels.max()))
-    return float(np.mean(shares or [0]))
+    return middles
