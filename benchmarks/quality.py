@@ -9,7 +9,7 @@ import sys
 import cv2
 import numpy as np
 import tifffile
-from labs import LABS, annotated, fine_tuned, show, trained, wue1_split
+from labs import LABS, SMALL_LABS, annotated, fine_tuned, show, trained, wue1_split
 from scipy.stats import mannwhitneyu
 
 from celljury.inference import quality
@@ -121,7 +121,7 @@ if __name__ == "__main__":
     show("Share of damaged images flagged", np.mean([bool(q.flag) for q in every]))
     show("Share of clean images flagged", np.mean([bool(q.flag) for q in clean]), f"≤ 0.05, of {len(clean)}")
     if kinds is UNTUNED:
-        for lab in ("lab-mue", "lab-inns1", "lab-wue2"):
+        for lab in SMALL_LABS:
             own = annotated(lab)
             ensemble = Ensemble.of(fine_tuned(lab))
             flags = [

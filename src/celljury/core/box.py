@@ -21,6 +21,12 @@ class Box(NamedTuple):
         """The box of an entire image, from the last two entries of its shape."""
         return cls(0, 0, shape[-2], shape[-1])
 
+    @classmethod
+    def middle(cls, shape: Shape, side_px: int) -> Box:
+        """A square around an image's centre, as far as the image reaches."""
+        row, column = (side // 2 for side in shape)
+        return cls(row, column, row, column).grown(side_px // 2).within(cls.whole(shape))
+
     @property
     def shape(self) -> Shape:
         return self.bottom - self.top, self.right - self.left

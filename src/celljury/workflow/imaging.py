@@ -101,9 +101,7 @@ def _middles(study: Study, marker: Marker, names: list[str]) -> list[_Middle]:
     refs, middles, for_the_run = {ref.name: ref for ref in study.images}, [], list[Problem]()
     for name in names[:: -(-len(names) // _SAMPLED_IMAGES)]:
         with collecting(for_the_run), reading_for(study, marker).open(refs[name]) as channel:
-            row, column = (side // 2 for side in channel.shape)
-            box = Box(row, column, row, column).grown(_SAMPLE_PX // 2)
-            pixels = channel.read(box.within(Box.whole(channel.shape)))
+            pixels = channel.read(Box.middle(channel.shape, _SAMPLE_PX))
             middles.append(
                 _Middle(float(np.mean(pixels == pixels.max())), measure_levels([pixels]).roughness)
             )

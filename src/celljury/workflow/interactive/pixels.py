@@ -44,9 +44,7 @@ class Source:
         return _whole(self)[box.slices] if self.shape[0] * self.shape[1] <= _WHOLE_PX else self._window(box)
 
     def middle(self) -> np.ndarray:
-        row, column = (side // 2 for side in self.shape)
-        box = Box(row, column, row, column).grown(_SAMPLE_PX // 2).within(Box.whole(self.shape))
-        return self._window(box)
+        return self._window(Box.middle(self.shape, _SAMPLE_PX))
 
     def _window(self, box: Box) -> np.ndarray:
         with open_channel(self.ref, self.channel) as channel:
